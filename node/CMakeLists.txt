@@ -1,0 +1,28 @@
+# Protocol code: no I/O of its own, so the simulator links exactly these.
+gyre_library(gyre_wire node/wire gyre_gossip gyre_storage absl::flat_hash_map)
+gyre_library(gyre_replication node/replication gyre_wire)
+gyre_library(gyre_handoff node/handoff gyre_replication)
+gyre_library(gyre_membership node/membership gyre_wire)
+gyre_library(gyre_resp node/resp gyre_ring absl::strings)
+gyre_library(gyre_commands node/commands gyre_resp absl::flat_hash_map PkgConfig::sodium)
+gyre_library(gyre_core node/core gyre_handoff gyre_membership nlohmann_json::nlohmann_json)
+
+# Adapters to the operating system, and the program.
+gyre_library(gyre_config node/config gyre_ring absl::strings PkgConfig::sodium PkgConfig::zmq)
+gyre_library(gyre_transport node/transport gyre_config spdlog::spdlog Threads::Threads)
+gyre_library(gyre_clients node/clients gyre_commands gyre_config spdlog::spdlog Threads::Threads)
+gyre_library(gyre_server node/server gyre_core gyre_transport gyre_clients)
+gyre_library(gyre_cli node/cli gyre_config CLI11::CLI11 nlohmann_json::nlohmann_json
+             tomlplusplus::tomlplusplus PkgConfig::hiredis Threads::Threads)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp AND TARGET gyre_server)
+  add_executable(gyre main.cpp)
+  target_link_libraries(gyre PRIVATE gyre_cli gyre_server)
+  if(NOT GYRE_SANITIZE)
+    target_link_libraries(gyre PRIVATE mimalloc)
+  endif()
+  set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
+configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/generated/node/version.hpp)
+target_include_directories(gyre_ring PUBLIC ${PROJECT_BINARY_DIR}/generated)

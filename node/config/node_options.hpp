@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "node/config/address.hpp"
+#include "node/config/secrets.hpp"
+
+namespace gyre {
+
+// What the operator asked of `gyre node`, each value checked on its own.
+struct NodeOptions {
+  std::filesystem::path data_dir;
+  Address listen{"127.0.0.1", kDefaultPort};
+  std::optional<Address> advertise;
+  std::vector<Address> seeds;
+
+  // Fixed by the first start. One left out later keeps its stored value.
+  std::optional<std::string> cluster_name;
+  std::optional<std::string> dc;
+  std::optional<std::string> rack;
+  std::optional<std::string> host_name;
+  std::optional<double> weight;
+
+  std::optional<Secrets> secrets;
+  bool plaintext_clients = false;
+  std::size_t cache_bytes = std::size_t{512} << 20U;
+  bool verbose = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ring/ids.hpp"
+#include "ring/token.hpp"
+
+namespace gyre {
+
+inline constexpr double kLeastWeight = 0.01;
+inline constexpr double kMostWeight = 1000;
+
+// Where a node stands and how much it should hold.
+struct Profile {
+  std::string dc;
+  std::string rack;
+  std::string host;
+  double weight = 1;
+  GYRE_FIELDS(dc, rack, host, weight)
+
+  bool operator==(const Profile&) const = default;
+};
+
+enum class MemberState : std::uint8_t { normal, joining, leaving };
+
+struct Member {
+  NodeId id;
+  MemberNumber number{};
+  Profile profile;
+  MemberState state = MemberState::normal;
+  GYRE_FIELDS(id, number, profile, state)
+
+  bool operator==(const Member&) const = default;
+};
+
+struct VirtualNode {
+  Token token;
+  MemberNumber owner{};
+  GYRE_FIELDS(token, owner)
+
+  bool operator==(const VirtualNode&) const = default;
+};
+
+// One datacenter's part of a placement.
+struct Layout {
+  std::string dc;
+  std::uint32_t replicas = 0;       // Wanted. With fewer nodes, every node holds a copy.
+  std::vector<VirtualNode> tokens;  // Strictly ascending.
+  GYRE_FIELDS(dc, replicas, tokens)
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct Placement {
+  std::vector<Layout> current;
+  std::vector<Layout> next;  // Where the data is going. Empty outside a joint epoch.
+  GYRE_FIELDS(current, next)
+
+  bool operator==(const Placement&) const = default;
+};
+
+struct Keyspace {
+  std::string name;
+  std::uint32_t db = 0;  // What clients pass to SELECT.
+  Generation generation{};
+  std::uint32_t placement = 0;  // Index into Ring::placements.
+  GYRE_FIELDS(name, db, generation, placement)
+
+  bool operator==(const Keyspace&) const = default;
+};
+
+// Who is in the cluster and who holds what. The members agree on exactly one ring per epoch.
+struct Ring {
+  ClusterId cluster;
+  Epoch epoch = 0;
+  bool joint = false;           // A transition is under way.
+  std::vector<Member> members;  // Ascending by number.
+  std::vector<NodeId> removed;  // Never admitted again.
+  MemberNumber next_number{1};
+  std::vector<Placement> placements;
+  std::vector<Keyspace> keyspaces;
+  GYRE_FIELDS(cluster, epoch, joint, members, removed, next_number, placements, keyspaces)
+
+  bool operator==(const Ring&) const = default;
+};
+
+// What is wrong with a profile or ring that came from outside this process, if anything.
+// Everything else in ring/ assumes values that pass.
+std::optional<std::string> find_flaw(const Profile& profile);
+std::optional<std::string> find_flaw(const Ring& ring);
+
+}  // namespace gyre

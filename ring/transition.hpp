@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ring/ring.hpp"
+
+// How one ring follows from another: stable, joint, stable. Deterministic.
+namespace gyre {
+
+inline constexpr std::uint32_t kDefaultReplicas = 3;
+inline constexpr std::uint32_t kDefaultKeyspaces = 16;
+
+struct Candidate {
+  NodeId id;
+  Profile profile;
+};
+
+// Epoch 1. The first founder's datacenter holds the data. Keyspace 0 is named "default", and
+// "db1" to "db15" share its placement.
+Ring found_ring(ClusterId cluster, const std::vector<Candidate>& founders);
+
+struct Change {
+  std::vector<Candidate> join;  // Neither members nor removed.
+  std::vector<NodeId> leave;    // Members.
+
+  bool empty() const { return join.empty() && leave.empty(); }
+};
+
+// Why `change` cannot be made to the stable `ring` (it would leave data with no node), if so.
+std::optional<std::string> find_obstacle(const Ring& ring, const Change& change);
+
+// The joint ring that starts `change`, which must have no obstacle.
+Ring begin_transition(const Ring& stable, const Change& change);
+
+// The stable ring that ends the transition: joiners are normal, leavers removed.
+Ring commit_transition(const Ring& joint);
+
+}  // namespace gyre

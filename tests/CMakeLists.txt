@@ -1,0 +1,37 @@
+find_package(Catch2 REQUIRED)
+
+add_library(test_main STATIC main.cpp)
+target_include_directories(test_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_main PUBLIC Catch2::Catch2)
+target_compile_definitions(test_main PUBLIC GYRE_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+
+# Builds tests/<folder> into the program <folder>_tests, and registers it with CTest.
+function(gyre_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_main ${ARGN})
+  # Test bodies are mostly macros, which take long to optimize and gain nothing from it.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+
+gyre_library(test_history tests/history gyre_ring)
+gyre_library(test_simulator tests/simulator gyre_core gyre_commands test_history)
+
+gyre_tests(ring gyre_ring)
+gyre_tests(gossip gyre_gossip)
+gyre_tests(storage gyre_storage)
+gyre_tests(commands gyre_commands gyre_clients)
+gyre_tests(checker test_history)
+gyre_tests(transport gyre_transport)
+gyre_tests(cli gyre_cli)
+gyre_tests(cluster test_simulator)
+gyre_tests(process gyre_ring test_history nlohmann_json::nlohmann_json PkgConfig::hiredis
+           PkgConfig::zmq Threads::Threads)
+if(TARGET process_tests AND TARGET gyre)
+  add_dependencies(process_tests gyre)
+  target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
+endif()
