@@ -20,4 +20,7 @@ struct Secrets {
 void create_secrets(const std::filesystem::path& directory);
 Secrets load_secrets(const std::filesystem::path& directory);
 
+// For clients, which need not hold the nodes' keys. Throws as load_secrets does.
+std::string load_password(const std::filesystem::path& directory);
+
 }  // namespace gyre
