@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "node/runtime/backend.hpp"
+#include "ring/support/callback.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace gyre {
+
+// Serves RESP clients over TCP. `io` is run by one thread, which makes all calls here.
+class ClientServer {
+ public:
+  // Listens at once, or throws std::runtime_error with the cause and the remedy. Port 0 takes any
+  // free port. Clients never get all of the process's file descriptors, so raise RLIMIT_NOFILE
+  // first to serve the full number of connections.
+  ClientServer(boost::asio::io_context& io, const std::string& ip, std::uint16_t port,
+               Backend& backend, std::optional<std::string> password);
+
+  // Closes every connection at once. The backend is not called afterwards.
+  ~ClientServer();
+
+  ClientServer(const ClientServer&) = delete;
+  ClientServer& operator=(const ClientServer&) = delete;
+
+  std::uint16_t port() const;
+
+  // Stops accepting and starting commands, sends the replies in flight and closes. `done` runs
+  // from the event loop, within 5 s even if a client does not read. Call it once.
+  void drain(Task done);
+
+ private:
+  class Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace gyre

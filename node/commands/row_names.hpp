@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+namespace gyre {
+
+// The first byte of a row's name tells what the row holds.
+inline constexpr char kKeyRow = 'k';    // Then XXH3-64 of the key, big-endian, then the key.
+inline constexpr char kChunkRow = 'c';  // Then XXH3-128 of the key, then a 32-bit index.
+
+// Whether a live row of this name stands for one key.
+constexpr bool is_key_row(std::string_view name) {
+  return name.starts_with(kKeyRow);
+}
+
+}  // namespace gyre
