@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,11 @@ namespace gyre {
 
 inline constexpr double kLeastWeight = 0.01;
 inline constexpr double kMostWeight = 1000;
+inline constexpr std::size_t kLongestName = 255;
+inline constexpr std::size_t kMostDatacenters = 16;  // In one placement.
+
+// Per datacenter. This many tokens fit between two keys.
+inline constexpr std::uint32_t kMostReplicas = kKeyTokenStep;
 
 // Where a node stands and how much it should hold.
 struct Profile {
@@ -86,6 +92,9 @@ struct Ring {
 
   bool operator==(const Ring&) const = default;
 };
+
+// Null if there is none. `members` must be ascending by number.
+const Member* find_member(std::span<const Member> members, MemberNumber number);
 
 // What is wrong with a profile or ring that came from outside this process, if anything.
 // Everything else in ring/ assumes values that pass.

@@ -27,6 +27,9 @@ struct TokenRange {
   Token first;
   Token last;
 
+  // Of the whole ring.
+  double fraction() const { return (static_cast<double>(last.value - first.value) + 1) * 0x1p-64; }
+
   bool operator==(const TokenRange&) const = default;
 };
 

@@ -33,6 +33,12 @@ struct Route {
   }
 };
 
+// The routes of `from`, cut where those of `to` differ. `next` is set where the set changes.
+std::vector<Route> difference(std::span<const Route> from, std::span<const Route> to);
+
+// The fraction of all keys of which each member in a `current` set holds a copy.
+std::map<MemberNumber, double> ownership_of(std::span<const Route> routes);
+
 // A ring and the tables that the walk derives from it, once per epoch. Immutable.
 class Topology {
  public:
@@ -48,19 +54,25 @@ class Topology {
   const Keyspace* keyspace(Generation generation) const;
 
   // Ascending, covering every token that a key can have. In a joint epoch the moving routes are
-  // the difference of the two rings. Ranges that can hold no key are left out.
+  // the difference of the two rings. Ranges that can hold no key are left out: each route begins at
+  // a key's token and reaches to just before the next route.
   std::span<const Route> routes(const Keyspace& keyspace) const;
 
   // `token` must be a key's token.
   const Route& route(const Keyspace& keyspace, Token token) const;
 
-  // The fraction of the keyspace of which each member holds a copy now.
+  // The fraction of the keyspace of which each member holds a copy now. Lists every member.
   std::map<MemberNumber, double> ownership(const Keyspace& keyspace) const;
 
  private:
+  struct RouteTable {
+    std::vector<Route> routes;
+    std::vector<Token> lasts;  // Of each route, packed so that a search touches few cache lines.
+  };
+
   Ring ring_;
   std::map<NodeId, std::size_t> member_index_;
-  std::vector<std::vector<Route>> routes_;  // By placement.
+  std::vector<RouteTable> tables_;  // By placement.
 };
 
 }  // namespace gyre

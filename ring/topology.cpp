@@ -1,0 +1,74 @@
+#include "ring/topology.hpp"
+
+#include <algorithm>
+
+#include "ring/overlay.hpp"
+#include "ring/walk.hpp"
+
+namespace gyre {
+
+bool contains(const ReplicaSet& replicas, MemberNumber member) {
+  return std::ranges::find(replicas, member) != replicas.end();
+}
+
+std::vector<Route> difference(std::span<const Route> from, std::span<const Route> to) {
+  return overlay(from, to, [](Route& route, const ReplicaSet& next) {
+    if (!std::ranges::is_permutation(route.current, next)) route.next = next;
+  });
+}
+
+std::map<MemberNumber, double> ownership_of(std::span<const Route> routes) {
+  std::map<MemberNumber, double> owned;
+  for (const Route& route : routes) {
+    for (const MemberNumber member : route.current) owned[member] += route.range.fraction();
+  }
+  return owned;
+}
+
+Topology::Topology(Ring ring) : ring_(std::move(ring)) {
+  for (std::size_t i = 0; i < ring_.members.size(); ++i) member_index_[ring_.members[i].id] = i;
+  for (const Placement& placement : ring_.placements) {
+    RouteTable& table = tables_.emplace_back();
+    table.routes = routes_of(placement.current, ring_.members);
+    if (!placement.next.empty()) {
+      table.routes = difference(table.routes, routes_of(placement.next, ring_.members));
+    }
+    for (const Route& route : table.routes) table.lasts.push_back(route.range.last);
+  }
+}
+
+const Member* Topology::member(NodeId id) const {
+  const auto found = member_index_.find(id);
+  return found == member_index_.end() ? nullptr : &ring_.members[found->second];
+}
+
+const Member* Topology::member(MemberNumber number) const {
+  return find_member(ring_.members, number);
+}
+
+const Keyspace* Topology::keyspace(std::uint32_t db) const {
+  const auto found = std::ranges::find(ring_.keyspaces, db, &Keyspace::db);
+  return found == ring_.keyspaces.end() ? nullptr : &*found;
+}
+
+const Keyspace* Topology::keyspace(Generation generation) const {
+  const auto found = std::ranges::find(ring_.keyspaces, generation, &Keyspace::generation);
+  return found == ring_.keyspaces.end() ? nullptr : &*found;
+}
+
+std::span<const Route> Topology::routes(const Keyspace& keyspace) const {
+  return tables_[keyspace.placement].routes;
+}
+
+const Route& Topology::route(const Keyspace& keyspace, Token token) const {
+  const RouteTable& table = tables_[keyspace.placement];
+  return table.routes[std::ranges::lower_bound(table.lasts, token) - table.lasts.begin()];
+}
+
+std::map<MemberNumber, double> Topology::ownership(const Keyspace& keyspace) const {
+  auto owned = ownership_of(routes(keyspace));
+  for (const Member& member : ring_.members) owned.try_emplace(member.number, 0);
+  return owned;
+}
+
+}  // namespace gyre
