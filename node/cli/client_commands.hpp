@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "node/cli/connection.hpp"
+#include "node/cli/console.hpp"
+
+// The commands that talk to a running node. Each throws when it fails.
+namespace gyre {
+
+struct ClientRequest {
+  Target target;
+  bool json = false;
+  std::optional<std::string> keyspace;  // A name or a number.
+  std::string key;
+  std::string value;
+
+  // For ring changes.
+  bool dry_run = false;
+  bool yes = false;
+  bool force = false;
+  bool no_wait = false;
+};
+
+void show_status(const ClientRequest& request, const Console& console);
+void show_ring(const ClientRequest& request, const Console& console);
+void show_info(const ClientRequest& request, const Console& console);
+void show_cluster(const ClientRequest& request, const Console& console);
+void show_gossip(const ClientRequest& request, const Console& console);
+void show_endpoints(const ClientRequest& request, const Console& console);
+void show_tablestats(const ClientRequest& request, const Console& console);
+
+void get_key(const ClientRequest& request, const Console& console);
+void put_key(const ClientRequest& request, const Console& console);
+void delete_key(const ClientRequest& request, const Console& console);
+
+void decommission(const ClientRequest& request, const Console& console);
+
+}  // namespace gyre

@@ -1,0 +1,272 @@
+#include "node/cli/reports.hpp"
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+#include "node/cli/console.hpp"
+
+namespace gyre {
+namespace {
+
+using Json = nlohmann::json;
+using Row = std::vector<std::string>;
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+std::string shown(const Json& value) {
+  if (value.is_string()) return value == "" ? "?" : printable(value.get<std::string>());
+  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
+  return value.dump();
+}
+
+std::string field(const Json& object, const char* name) {
+  return shown(object.at(name));
+}
+
+std::string percent(const Json& fraction) {
+  return fmt::format("{:.1f}%", fraction.get<double>() * 100);
+}
+
+std::string size_text(const Json& bytes) {
+  constexpr std::array kUnits{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  auto amount = bytes.get<double>();
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 2, kUnits[unit]);
+}
+
+std::string state_name(const Json& node) {
+  std::string name = field(node, "state");
+  name.front() = absl::ascii_toupper(static_cast<unsigned char>(name.front()));
+  return name;
+}
+
+std::string up_or_down(const Json& node) {
+  return node.at("up").get<bool>() ? "Up" : "Down";
+}
+
+std::string heading(const std::string& title) {
+  return fmt::format("{}\n{}\n", title, std::string(title.size(), '='));
+}
+
+std::string table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+      text += fmt::format("{:<{}}  ", row[i], widths[i]);
+    }
+    text += row.back() + '\n';
+  }
+  return text;
+}
+
+std::string lines(const Fields& fields, std::string_view indent, std::string_view separator,
+                  std::size_t label_width = 0) {
+  std::string text;
+  for (const auto& [label, value] : fields) {
+    text += fmt::format("{}{:<{}}{}{}\n", indent, label, label_width, separator, value);
+  }
+  return text;
+}
+
+// One table per datacenter, each under its heading and the legend.
+std::string by_datacenter(const std::vector<Json>& items, std::string_view legend,
+                          const Row& header, Row (*row_of)(const Json&)) {
+  std::map<std::string, std::vector<Row>> tables;
+  for (const auto& item : items) {
+    auto& rows = tables[field(item, "dc")];
+    if (rows.empty()) rows.push_back(header);
+    rows.push_back(row_of(item));
+  }
+  std::string text;
+  for (const auto& [dc, rows] : tables) {
+    text += fmt::format("{}{}{}{}", text.empty() ? "" : "\n", heading("Datacenter: " + dc), legend,
+                        table(rows));
+  }
+  return text;
+}
+
+// Shorter first, which puts 10.0.0.9 before 10.0.0.10.
+std::vector<Json> by_address(const Json& nodes) {
+  std::multimap<std::pair<std::size_t, std::string>, const Json*> order;
+  for (const auto& node : nodes) {
+    const std::string address = field(node, "address");
+    order.emplace(std::pair(address.size(), address), &node);
+  }
+  std::vector<Json> sorted;
+  sorted.reserve(order.size());
+  for (const auto& [key, node] : order) sorted.push_back(*node);
+  return sorted;
+}
+
+Row status_row(const Json& node) {
+  return {{up_or_down(node).front(), state_name(node).front()},
+          field(node, "address"),
+          size_text(node.at("load_bytes")),
+          field(node, "tokens"),
+          percent(node.at("owns")),
+          field(node, "id"),
+          field(node, "rack"),
+          field(node, "weight")};
+}
+
+Row ring_row(const Json& token) {
+  Row replicas;
+  for (const auto& replica : token.at("replicas")) replicas.push_back(shown(replica));
+  return {field(token, "address"), field(token, "rack"),
+          up_or_down(token),       state_name(token),
+          field(token, "token"),   fmt::format("{}", fmt::join(replicas, ", "))};
+}
+
+std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
+  std::string notes;
+  for (const auto& node : nodes) {
+    if (node.at("state") == "normal") continue;
+    notes += fmt::format("{} is {}: {} done.\n", field(node, "address"), field(node, "state"),
+                         percent(node.at("progress")));
+  }
+  if (notes.empty() && !status.at("settled").get<bool>()) notes = "A ring change is under way.\n";
+  const Json& replicas = status.at("replicas");
+  if (replicas.at("actual") < replicas.at("wanted")) {
+    notes += fmt::format("Note: each key has only {} of the {} replicas wanted. Add nodes.\n",
+                         field(replicas, "actual"), field(replicas, "wanted"));
+  }
+  return notes.empty() ? "" : '\n' + notes;
+}
+
+}  // namespace
+
+std::string status_text(const Json& status) {
+  const auto nodes = by_address(status.at("nodes"));
+  const Row header{"--",      "Address", "Load",  "Tokens", "Owns (effective)",
+                   "Host ID", "Rack",    "Weight"};
+  return by_datacenter(nodes, "Status=Up/Down\n|/ State=Normal/Leaving/Joining/Moving\n", header,
+                       status_row) +
+         status_notes(status, nodes);
+}
+
+std::string ring_text(const Json& ring) {
+  return by_datacenter(ring.at("tokens").get<std::vector<Json>>(), "",
+                       {"Address", "Rack", "Status", "State", "Token", "Replicas"}, ring_row);
+}
+
+std::string info_text(const Json& info) {
+  const auto cache = fmt::format("size {}, capacity {}", size_text(info.at("cache_bytes")),
+                                 size_text(info.at("cache_limit_bytes")));
+  return lines({{"ID", field(info, "id")},
+                {"Address", field(info, "address")},
+                {"State", state_name(info)},
+                {"Serving", field(info, "serving")},
+                {"Load", size_text(info.at("load_bytes"))},
+                {"Generation No", field(info, "boot")},
+                {"Uptime (seconds)", field(info, "uptime_seconds")},
+                {"Cluster Name", field(info, "cluster_name")},
+                {"Cluster ID", field(info, "cluster_id")},
+                {"Ring Epoch", field(info, "epoch")},
+                {"Data Center", field(info, "dc")},
+                {"Rack", field(info, "rack")},
+                {"Host", field(info, "host")},
+                {"Weight", field(info, "weight")},
+                {"Cache", cache},
+                {"Version", field(info, "version")}},
+               "", ": ", 17);
+}
+
+std::string cluster_text(const Json& cluster) {
+  const Json& nodes = cluster.at("nodes");
+  std::string text = "Cluster Information:\n" +
+                     lines({{"Name", field(cluster, "name")},
+                            {"ID", field(cluster, "id")},
+                            {"Partitioner", field(cluster, "partitioner")},
+                            {"Ring epoch", field(cluster, "epoch")},
+                            {"Settled", field(cluster, "settled")}},
+                           "\t", ": ") +
+                     "\nStats for all nodes:\n" +
+                     lines({{"Live", field(nodes, "up")},
+                            {"Joining", field(nodes, "joining")},
+                            {"Leaving", field(nodes, "leaving")},
+                            {"Unreachable", field(nodes, "down")}},
+                           "\t", ": ") +
+                     "\nData Centers:\n";
+  for (const auto& dc : cluster.at("datacenters")) {
+    text += fmt::format("\t{} #Nodes: {} #Racks: {}\n", field(dc, "name"), field(dc, "nodes"),
+                        field(dc, "racks"));
+  }
+  text += "\nKeyspaces:\n";
+  for (const auto& keyspace : cluster.at("keyspaces")) {
+    Row counts;
+    for (const auto& count : keyspace.at("replicas").items()) {
+      counts.push_back(printable(count.key()) + '=' + shown(count.value()));
+    }
+    text += fmt::format("\t{} -> db {}, {}, replicas {{{}}}\n", field(keyspace, "name"),
+                        field(keyspace, "db"), field(keyspace, "mode"), fmt::join(counts, ", "));
+  }
+  return text;
+}
+
+std::string gossip_text(const Json& gossip) {
+  std::string text;
+  for (const auto& node : by_address(gossip.at("nodes"))) {
+    text += fmt::format("/{}\n", field(node, "address")) +
+            lines({{"generation", field(node, "boot")},
+                   {"revision", field(node, "revision")},
+                   {"STATUS", absl::AsciiStrToUpper(up_or_down(node))},
+                   {"HOST_ID", field(node, "id")},
+                   {"DC", field(node, "dc")},
+                   {"RACK", field(node, "rack")},
+                   {"HOST", field(node, "host")},
+                   {"WEIGHT", field(node, "weight")},
+                   {"LOAD", field(node, "load_bytes")},
+                   {"LEAVING", field(node, "leaving")},
+                   {"SYNCED_EPOCH", field(node, "synced_epoch")}},
+                  "  ", ":");
+  }
+  return text;
+}
+
+std::string endpoints_text(const Json& endpoints) {
+  std::string text;
+  for (const auto& address : endpoints.at("replicas")) text += shown(address) + '\n';
+  for (const auto& address : endpoints.at("pending")) text += shown(address) + " (pending)\n";
+  return text;
+}
+
+std::string tablestats_text(const Json& stats) {
+  return lines({{"Number of keys", field(stats, "keys")},
+                {"Tombstones", field(stats, "tombstones")},
+                {"Rows", field(stats, "rows")},
+                {"Space used", size_text(stats.at("disk_bytes"))}},
+               "", ": ");
+}
+
+std::string plan_text(const Json& plan) {
+  std::string text =
+      heading(fmt::format("Decommission {}", field(plan, "address"))) +
+      fmt::format("Host ID: {}\nReplicas of each key: {} now, {} after\n\n", field(plan, "id"),
+                  field(plan, "replicas_before"), field(plan, "replicas_after"));
+  std::vector<Row> shares{{"Address", "Owns now", "Owns after"}};
+  for (const auto& node : by_address(plan.at("nodes"))) {
+    shares.push_back(
+        {field(node, "address"), percent(node.at("owns_before")), percent(node.at("owns_after"))});
+  }
+  std::vector<Row> moves{{"From", "To", "Share of the ring"}};
+  for (const auto& move : plan.at("moves")) {
+    moves.push_back({field(move, "from"), field(move, "to"), percent(move.at("fraction"))});
+  }
+  return text + table(shares) + '\n' + (moves.size() > 1 ? table(moves) : "No data moves.\n");
+}
+
+std::string json_text(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace gyre

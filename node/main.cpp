@@ -1,0 +1,18 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "node/cli/cli.hpp"
+#include "node/server/run_node.hpp"
+
+int main(int argc, char** argv) {
+  // A peer that hangs up is an error to report, not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  const gyre::Console console{.in = std::cin,
+                              .out = std::cout,
+                              .err = std::cerr,
+                              .in_is_terminal = isatty(STDIN_FILENO) == 1,
+                              .out_is_terminal = isatty(STDOUT_FILENO) == 1};
+  return gyre::run_cli({argv + 1, argv + argc}, console, gyre::run_node);
+}
