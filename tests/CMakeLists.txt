@@ -29,9 +29,11 @@ gyre_tests(checker test_history)
 gyre_tests(transport gyre_transport)
 gyre_tests(cli gyre_cli)
 gyre_tests(cluster test_simulator)
-gyre_tests(process gyre_ring test_history nlohmann_json::nlohmann_json PkgConfig::hiredis
-           PkgConfig::zmq Threads::Threads)
+gyre_tests(process gyre_cli test_history)
 if(TARGET process_tests AND TARGET gyre)
   add_dependencies(process_tests gyre)
   target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
 endif()
+
+add_executable(load_client bench/load_client.cpp)
+target_link_libraries(load_client PRIVATE gyre_ring absl::flags_parse)

@@ -1,0 +1,239 @@
+#include <fmt/format.h>
+#include <hiredis/hiredis.h>
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <csignal>
+#include <mutex>
+#include <span>
+#include <thread>
+
+#include "node/resp/request.hpp"
+#include "tests/cli/tool.hpp"
+#include "tests/process/mentions.hpp"
+#include "tests/process/scratch.hpp"
+
+namespace gyre {
+namespace {
+
+using namespace std::string_literals;
+using Json = nlohmann::json;
+
+constexpr auto kHangUp = "hang up";
+constexpr auto kOk = "+OK\r\n";
+
+// Gives the scripted replies in turn, over any number of connections, and notes the requests.
+class ScriptedNode {
+ public:
+  explicit ScriptedNode(Words replies) : replies_(std::move(replies)) {
+    std::signal(SIGPIPE, SIG_IGN);
+    REQUIRE(listener_.listening());
+    thread_ = std::jthread([this] {
+      for (int client = 0; (client = accept(listener_.descriptor(), nullptr, nullptr)) >= 0;) {
+        serve(client);
+        close(client);
+      }
+    });
+  }
+  ~ScriptedNode() { shutdown(listener_.descriptor(), SHUT_RDWR); }
+
+  std::string address() const { return address_.text(); }
+
+  ToolRun run(Words arguments, const std::string& input = "", bool terminal = false) const {
+    arguments.insert(arguments.begin() + 1, {"--node", address()});
+    return run_tool(arguments, input, terminal);
+  }
+
+  // Each with its words joined by "|".
+  Words requests() const {
+    const std::lock_guard lock(mutex_);
+    return requests_;
+  }
+
+ private:
+  void serve(int client) {
+    const std::unique_ptr<redisReader, void (*)(redisReader*)> reader(redisReaderCreate(),
+                                                                      redisReaderFree);
+    std::array<char, 4096> block{};
+    for (ssize_t count = 0; (count = read(client, block.data(), block.size())) > 0;) {
+      redisReaderFeed(reader.get(), block.data(), count);
+      void* request = nullptr;
+      if (redisReaderGetReply(reader.get(), &request) != REDIS_OK || request == nullptr) continue;
+      const std::string reply = answer(*static_cast<redisReply*>(request));
+      freeReplyObject(request);
+      if (reply == kHangUp || write(client, reply.data(), reply.size()) < 0) return;
+    }
+  }
+
+  std::string answer(const redisReply& request) {
+    Words words;
+    for (const auto* word : std::span(request.element, request.elements)) {
+      words.emplace_back(word->str, word->len);
+    }
+    const std::lock_guard lock(mutex_);
+    requests_.push_back(fmt::format("{}", fmt::join(words, "|")));
+    return requests_.size() <= replies_.size() ? replies_[requests_.size() - 1] : kHangUp;
+  }
+
+  Words replies_;
+  Address address_ = free_address();
+  Listener listener_{address_.port};
+  mutable std::mutex mutex_;
+  Words requests_;
+  std::jthread thread_;
+};
+
+std::string bulk(const std::string& text) {
+  return fmt::format("${}\r\n{}\r\n", text.size(), text);
+}
+
+std::string failure(const ToolRun& run) {
+  CHECK(run.status == 1);
+  return run.err;
+}
+
+constexpr auto kStatus = R"({"epoch": 7, "settled": false, "self": "b",
+  "replicas": {"wanted": 3, "actual": 2}, "nodes": [
+  {"id": "a", "address": "10.0.0.10:7379", "dc": "dc1", "rack": "r2", "weight": 1.5, "up": false,
+   "state": "normal", "owns": 1.0, "load_bytes": 12, "tokens": 3, "progress": 1},
+  {"id": "c", "address": "", "dc": "dc2", "rack": "\u001b[2J", "weight": 1.0, "up": true,
+   "state": "joining", "owns": 0, "load_bytes": 0, "tokens": 0, "progress": 0.25},
+  {"id": "b", "address": "10.0.0.9:7379", "dc": "dc1", "rack": "r1", "weight": 1.0, "up": true,
+   "state": "normal", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1}]})";
+
+std::string plan(const std::string& stayer, int replicas_after = 3) {
+  return bulk(fmt::format(
+      R"({{"id": "leaver", "address": "old:1", "replicas_before": 3, "replicas_after": {1},
+           "nodes": [{{"id": "leaver", "address": "old:1", "owns_before": 0.5, "owns_after": 0}},
+                     {{"id": "stayer", "address": "{0}", "owns_before": 0.5, "owns_after": 1}}],
+           "moves": [{{"from": "old:1", "to": "{0}", "fraction": 0.5}}]}})",
+      stayer, replicas_after));
+}
+
+const std::string kHalfGone = bulk(R"({"nodes": [
+  {"id": "leaver", "address": "old:1", "up": true, "state": "leaving", "progress": 0.5}]})");
+const std::string kGone = bulk(R"({"nodes": [{"id": "stayer", "address": "new:1", "up": true}]})");
+
+TEST_CASE("status prints a table per datacenter, and what needs attention") {
+  const ScriptedNode node({bulk(kStatus), bulk(kStatus)});
+  CHECK(node.run({"status"}).out == R"(Datacenter: dc1
+===============
+Status=Up/Down
+|/ State=Normal/Leaving/Joining/Moving
+--  Address         Load       Tokens  Owns (effective)  Host ID  Rack  Weight
+UN  10.0.0.9:7379   41.20 MiB  17      75.0%             b        r1    1
+DN  10.0.0.10:7379  12 bytes   3       100.0%            a        r2    1.5
+
+Datacenter: dc2
+===============
+Status=Up/Down
+|/ State=Normal/Leaving/Joining/Moving
+--  Address  Load     Tokens  Owns (effective)  Host ID  Rack     Weight
+UJ  ?        0 bytes  0       0.0%              c        \x1b[2J  1
+
+? is joining: 25.0% done.
+Note: each key has only 2 of the 3 replicas wanted. Add nodes.
+)");
+  CHECK(Json::parse(node.run({"status", "--json", "--keyspace", "carts"}).out) ==
+        Json::parse(kStatus));
+  CHECK(node.requests() == Words{"GYRE.ADMIN|status|0", "GYRE.ADMIN|status|carts"});
+}
+
+TEST_CASE("getendpoints marks the nodes about to gain the key") {
+  const ScriptedNode node(
+      {bulk(R"({"token": "16", "replicas": ["a:1", "b:1"], "pending": ["c:1"]})")});
+  CHECK(node.run({"getendpoints", "k"}).out == "a:1\nb:1\nc:1 (pending)\n");
+}
+
+TEST_CASE("put and get carry any bytes, and keep them from steering a terminal") {
+  const std::string value = "a\0\xff\x1b[0m\xc2\x9b\r\n"s;
+  const ScriptedNode node({kOk, bulk(value), bulk(value), bulk("\xff"), bulk("é"), bulk("")});
+  CHECK(node.run({"put", "k", "-"}, value).out == "OK\n");
+  CHECK(node.requests() == Words{"SET|k|" + value});
+  CHECK(node.run({"get", "k"}).out == value);
+  CHECK(node.run({"get", "k"}, "", true).out == "a\\x00\xff\\x1b[0m\\xc2\\x9b\\x0d\n");
+  CHECK(Json::parse(node.run({"get", "k", "--json"}).out) == Json{{"value_base64", "/w=="}});
+  CHECK(Json::parse(node.run({"get", "k", "--json"}).out) == Json{{"value", "é"}});
+  CHECK(node.run({"get", "k"}).status == 0);
+  CHECK_THAT(failure(node.run({"put", "k", "-"}, std::string(kMaxValueBytes + 1, 'v'))),
+             mentions("64 MiB"));
+}
+
+TEST_CASE("keys and values reach the node as typed") {
+  const ScriptedNode node(Words(5, kOk));
+  node.run({"put", "status", "get"});
+  node.run({"put", "[a,b]", "{}"});
+  node.run({"put", "", ""});
+  node.run({"put", "n", "-5"});
+  node.run({"put", "--", "--json", "-x"});
+  CHECK(node.requests() ==
+        Words{"SET|status|get", "SET|[a,b]|{}", "SET||", "SET|n|-5", "SET|--json|-x"});
+}
+
+TEST_CASE("a missing key fails get but not del") {
+  const ScriptedNode node({"$-1\r\n", ":0\r\n"});
+  CHECK_THAT(failure(node.run({"get", "k"})), mentions("not found"));
+  const ToolRun deletion = node.run({"del", "k"});
+  CHECK(deletion.status == 0);
+  CHECK(deletion.out == "0\n");
+}
+
+TEST_CASE("the password is sent first, and a keyspace's name becomes its number") {
+  const std::string cluster = bulk(R"({"keyspaces": [{"name": "carts", "db": 20}]})");
+  const ScriptedNode node({kOk, cluster, kOk, ":1\r\n", kOk, cluster});
+  const ScopedVariable password("GYRE_PASSWORD", "open sesame");
+  CHECK(node.run({"del", "k", "--keyspace", "carts"}).out == "1\n");
+  CHECK(node.requests() ==
+        Words{"AUTH|open sesame", "GYRE.ADMIN|describecluster", "SELECT|20", "DEL|k"});
+  CHECK_THAT(failure(node.run({"del", "k", "--keyspace", "cats"})), mentions("one of: carts"));
+}
+
+TEST_CASE("each way a node can fail to answer has its own message") {
+  CHECK_THAT(failure(run_tool({"status", "--node", free_address().text()})),
+             mentions("refused") && mentions("--node"));
+  const auto after = [](const std::string& reply, const Words& command) {
+    return failure(ScriptedNode({reply}).run(command));
+  };
+  CHECK_THAT(after("", {"tablestats", "--timeout", "1"}), mentions("did not answer within 1 s"));
+  CHECK_THAT(after(kHangUp, {"put", "k", "v"}), mentions("may or may not have been applied"));
+  CHECK_THAT(after("HTTP/1.1 400\r\n", {"info"}), mentions("does not speak the Redis protocol"));
+  CHECK_THAT(after("-ERR unknown command\r\n", {"info"}), mentions("not a Gyre node"));
+  CHECK_THAT(after("-NOAUTH\r\n", {"info"}), mentions("GYRE_PASSWORD"));
+  CHECK_THAT(after("-TRYAGAIN no majority\r\n", {"del", "k"}), mentions("TRYAGAIN no majority"));
+  CHECK_THAT(after(bulk("{}"), {"ring"}), mentions("cannot understand"));
+}
+
+TEST_CASE("decommission starts nothing without consent") {
+  const ScriptedNode node({plan("new:1"), plan("new:1"), plan("new:1"), plan("new:1", 2)});
+  CHECK(node.run({"decommission"}).status == 2);
+  CHECK_THAT(node.run({"decommission", "--dry-run"}).out,
+             mentions("old:1  new:1  50.0%") && mentions("Nothing changed"));
+  CHECK_THAT(failure(node.run({"decommission"}, "n\n", true)), mentions("cancelled"));
+  CHECK_THAT(failure(node.run({"decommission"}, "", true)), mentions("cancelled"));
+  CHECK_THAT(failure(node.run({"decommission", "--yes"})), mentions("--force"));
+  CHECK(node.requests() == Words(4, "GYRE.ADMIN|decommission|plan"));
+}
+
+TEST_CASE("decommission follows the change through a staying node") {
+  const ScriptedNode stayer({kHalfGone, kHalfGone, kGone});
+  const ScriptedNode leaver({plan(stayer.address()), plan(stayer.address())});
+  const ToolRun run = leaver.run({"decommission"}, "Yes\n", true);
+  CHECK(run.status == 0);
+  CHECK_THAT(run.err, Catch::Matchers::EndsWith("[y/N] Handing over: 50%\n"));
+  CHECK_THAT(run.out, mentions("has left the cluster"));
+  CHECK(leaver.requests().back() == "GYRE.ADMIN|decommission|start");
+  CHECK(stayer.requests().size() == 3);
+}
+
+TEST_CASE("decommission asks the leaver when the others are out of reach, or nobody on --no-wait") {
+  const std::string drop = plan(free_address().text(), 2);
+  const ScriptedNode leaver({drop, drop, kHalfGone, kGone, drop, drop});
+  Words command{"decommission", "--yes", "--force", "--json"};
+  CHECK(Json::parse(leaver.run(command).out).at("outcome") == "done");
+  command.emplace_back("--no-wait");
+  CHECK(Json::parse(leaver.run(command).out).at("outcome") == "started");
+  CHECK(leaver.requests().back() == "GYRE.ADMIN|decommission|force");
+}
+
+}  // namespace
+}  // namespace gyre
