@@ -81,19 +81,21 @@ class Gossiper {
   void handle(const Peer& from, const RingRequest& request);
   void handle(const Peer& from, RingReply& reply);
 
-  void watch_neighbours(const NodeState* extra);
+  void watch(const std::vector<NodeId>& wanted, NodeId compare_with);
+  std::vector<NodeId> visit_successors();
   void declare_down(NodeId id);
   void ping_seeds();
   void ping_members();
   Ping make_ping(bool compare) const;
 
   void compare_sender(const Peer& from, Version version);
-  void learn(const std::vector<NodeState>& states, bool rumored);
+  void learn(const NodeState& state, bool rumored);
   void refute(const NodeState& claim);
   void start_rumor(NodeId id);
-  void tell(const std::vector<NodeId>& subjects);
   void repeat_rumors();
+  void tell_rumors();
 
+  std::vector<NodeState> states_of(const std::vector<NodeId>& ids) const;
   Epoch epoch() const;
   Duration scaled(Duration pause) const;
   void set_time(Instant now, WallTime wall);
@@ -119,7 +121,7 @@ class Gossiper {
   Instant offer_expires_;
 
   std::map<NodeId, int> rumors_;  // The rounds left for each subject.
-  std::vector<NodeId> untold_;
+  std::set<NodeId> untold_;
 
   std::deque<Effect> effects_;
   bool flushing_ = false;

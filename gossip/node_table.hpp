@@ -40,7 +40,10 @@ class NodeTable {
 
   void set_self(NodeState state);
 
-  // Takes another node's state if it is well formed, admissible and newer. Says whether it did.
+  // That state would be newer, or of a node that may be admitted.
+  bool wants(const Digest& digest) const;
+
+  // Takes another node's state if it is wanted and well formed. Says whether it did.
   bool merge(const NodeState& state);
 
   void forget_dead_strangers(Instant now, Duration after);
@@ -60,7 +63,6 @@ class NodeTable {
  private:
   bool is_dead_stranger(NodeId id, bool down) const;
   bool is_shared(NodeId id, bool down) const;
-  bool wants(const Digest& digest) const;
   void store(NodeState state);
   void toggle_hash(const NodeState& state);
   void refresh_picks();
@@ -69,7 +71,7 @@ class NodeTable {
   std::map<NodeId, NodeState> nodes_;
   std::shared_ptr<const Topology> topology_;
   std::set<NodeId> removed_;
-  std::map<NodeId, std::optional<Instant>> dead_strangers_;  // Since when, once noticed.
+  std::map<NodeId, Instant> dead_strangers_;  // Since when; the maximum until the next round.
   std::vector<std::uint64_t> hashes_;
 
   // The other nodes, for picking at random.
