@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
@@ -13,6 +14,10 @@ namespace gyre {
 // A node's position in the list from which a Spread was made.
 using NodeIndex = std::uint32_t;
 using NodeList = boost::container::small_vector<NodeIndex, 6>;
+
+inline bool contains(const NodeList& nodes, NodeIndex node) {
+  return std::ranges::find(nodes, node) != nodes.end();
+}
 
 // Failure domains, widest first. Each lies within one of the level before.
 enum class Level : std::uint8_t { rack, host, node };
@@ -38,10 +43,8 @@ class Spread {
 
   // Whether `node` lies in another domain than all of `others`.
   bool apart(NodeIndex node, const NodeList& others, Level level) const {
-    for (const NodeIndex other : others) {
-      if (domain(other, level) == domain(node, level)) return false;
-    }
-    return true;
+    return std::ranges::none_of(
+        others, [&](NodeIndex other) { return domain(other, level) == domain(node, level); });
   }
 
   // The level at which one more node must be apart from `chosen`, a proper part of a replica set.
