@@ -28,6 +28,10 @@ constexpr auto kChangeGroup = "Change the ring";
 
 using ClientCommand = void (*)(const ClientRequest&, const Console&);
 
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "the value is empty" : "";
+}
+
 // Declares every command, and holds the values that parsing fills in for the one that runs.
 class CommandLine {
  public:
@@ -112,7 +116,8 @@ class CommandLine {
         ->type_name("N")
         ->check(CLI::Range(1U, kMostDevNodes).description(""));
     command->add_option("--data-dir", dev_.data_dir, "Holds the nodes' data (default ./gyre-data)")
-        ->type_name("DIR");
+        ->type_name("DIR")
+        ->check(refuse_empty);
     command
         ->add_option("--port", dev_.port, "The first node's port; the rest follow (default 7379)")
         ->type_name("PORT")
@@ -126,7 +131,10 @@ class CommandLine {
         "Writes the key pair that the nodes share and the clients' password, readable by you\n"
         "alone. Existing secrets are never replaced.",
         "gyre keygen secrets");
-    command->add_option("DIR", secrets_, "Where to write them")->type_name("")->required();
+    command->add_option("DIR", secrets_, "Where to write them")
+        ->type_name("")
+        ->required()
+        ->check(refuse_empty);
     add_json_flag(command);
     command->callback([this] {
       const std::string directory = secrets_.value_or("");
@@ -235,7 +243,8 @@ class CommandLine {
         ->type_name("HOST:PORT")
         ->envname("GYRE_NODE");
     command->add_option("--secrets", secrets_, "Read the password from DIR, not GYRE_PASSWORD")
-        ->type_name("DIR");
+        ->type_name("DIR")
+        ->check(refuse_empty);
     command->add_option("--timeout", timeout_seconds_, "Give up on a silent node (default 10)")
         ->type_name("SECONDS")
         ->check(CLI::Range(1, 86400).description(""));

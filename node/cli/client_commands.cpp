@@ -101,8 +101,9 @@ void confirm(const Console& console) {
 std::vector<Target> witnesses(const Json& plan, const Target& leaver) {
   std::vector<Target> targets;
   for (const auto& node : plan.at("nodes")) {
-    if (node.at("id") == plan.at("id") || node.at("address") == "") continue;
-    targets.push_back({parse_address(node.at("address").get<std::string>()), leaver.password, 2s});
+    const auto address = node.at("address").get<std::string>();
+    if (node.at("id") == plan.at("id") || address.empty()) continue;
+    targets.push_back({parse_address(address), leaver.password, 2s});
   }
   targets.push_back(leaver);
   return targets;

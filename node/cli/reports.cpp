@@ -19,7 +19,9 @@ using Row = std::vector<std::string>;
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
 std::string shown(const Json& value) {
-  if (value.is_string()) return value == "" ? "?" : printable(value.get<std::string>());
+  if (const auto* text = value.get_ptr<const std::string*>()) {
+    return text->empty() ? "?" : printable(*text);
+  }
   if (value.is_number_float()) return fmt::format("{}", value.get<double>());
   return value.dump();
 }
