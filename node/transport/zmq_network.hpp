@@ -26,12 +26,14 @@ class ZmqNetwork final : public Network {
   ZmqNetwork(boost::asio::io_context& io, const std::string& listen_ip, std::uint16_t peer_port,
              std::optional<PeerKeys> keys, Callback<std::string_view> on_frame);
   ~ZmqNetwork() override;
+  ZmqNetwork(const ZmqNetwork&) = delete;
+  ZmqNetwork& operator=(const ZmqNetwork&) = delete;
 
   void send(const std::string& address, Lane lane, std::string frame) override;
 
  private:
   class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::shared_ptr<Impl> impl_;  // Pending handlers hold it weakly.
 };
 
 }  // namespace gyre

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+// Asio 1.74 needs <utility> first.
+#include <boost/asio/ip/tcp.hpp>
+
+namespace gyre {
+
+using IpAddress = boost::asio::ip::address;
+using Resolver = boost::asio::ip::tcp::resolver;
+
+// Asio's default finds nothing, not even localhost, on a machine with only loopback interfaces.
+inline constexpr Resolver::flags kResolveFlags = Resolver::numeric_service;
+
+// The order in which to try a name's addresses: IPv4 first.
+std::vector<IpAddress> in_order_of_preference(const Resolver::results_type& results);
+
+std::string zmq_endpoint(const IpAddress& ip, std::uint16_t port);
+
+}  // namespace gyre

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "node/config/secrets.hpp"
+#include "node/transport/sockets.hpp"
+
+namespace gyre {
+
+using SteadyClock = std::chrono::steady_clock;
+
+// Logs each kind of trouble only now and then, since every retry meets it again.
+class TroubleLog {
+ public:
+  enum class Kind : std::uint8_t {
+    bad_address,
+    unresolved,
+    not_loopback,
+    no_socket,
+    outgoing_handshake,
+    incoming_handshake,
+    oversize,
+  };
+
+  void warn(Kind kind, const std::string& message);
+
+ private:
+  std::map<Kind, SteadyClock::time_point> quiet_until_;
+};
+
+// What the sockets of one network share.
+struct TransportEnvironment {
+  boost::asio::io_context& io;
+  std::optional<PeerKeys> keys;
+  zmq::context_t context;
+  TroubleLog log;
+};
+
+// The likely cause of a failed handshake, and its remedy.
+std::string_view explain_handshake(const SocketMonitor::Event& failure, bool have_keys);
+
+}  // namespace gyre

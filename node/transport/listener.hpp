@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "node/transport/environment.hpp"
+#include "ring/support/callback.hpp"
+
+namespace gyre {
+
+// Receives every peer's frames on the peer port, and decides who may connect.
+class Listener {
+ public:
+  // Throws std::runtime_error with the cause and the remedy.
+  Listener(TransportEnvironment& environment, const std::string& ip, std::uint16_t port,
+           Callback<std::string_view> on_frame);
+
+ private:
+  void bind(const std::string& ip, std::uint16_t port);
+  SocketWatch::Next deliver_frames();
+  SocketWatch::Next answer_admission();
+  SocketWatch::Next report_failure();
+
+  TransportEnvironment& environment_;
+  Callback<std::string_view> on_frame_;
+  bool within_multipart_ = false;
+
+  zmq::socket_t gate_;  // ZeroMQ asks it about each connection (ZAP, RFC 27).
+  zmq::socket_t socket_;
+  SocketMonitor monitor_;
+  SocketWatch gate_watch_;
+  SocketWatch socket_watch_;
+  SocketWatch monitor_watch_;
+};
+
+}  // namespace gyre
