@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "node/commands/command.hpp"
+#include "node/runtime/operation.hpp"
+
+namespace gyre {
+
+// Nobody knows a reply's size before its command runs, so a window of small GETs could fill memory
+// with huge values. Each run therefore has an allowance for the values that it returns. Past it,
+// the run has no effect and gives an empty result, and is repeated alone with the full allowance.
+inline constexpr std::size_t kSmallAllowance = 64 * kKiB;
+inline constexpr std::size_t kFullAllowance = 128 * kMiB;
+
+// A checked request, with the state of its connection at that point.
+struct Invocation {
+  const Command* command = nullptr;
+  Request args;
+  std::uint32_t db = 0;
+  Protocol protocol = Protocol::resp2;
+
+  std::string_view first_partition() const;
+  bool spans_partitions() const;
+};
+
+// Runs a command whose keys all lie in one partition. Its result is the encoded reply.
+class CommandOperation : public Operation {
+ public:
+  CommandOperation(Invocation invocation, std::size_t allowance)
+      : invocation_(std::move(invocation)), allowance_(allowance) {}
+
+  bool expects_to_write() const override { return invocation_.command->has(kWrites); }
+  std::size_t size() const override { return invocation_.args.bytes(); }
+  void name_rows(std::vector<std::string>& names) const override;
+  std::string execute(PartitionView& partition) const override;
+
+  static void submit(Backend& backend, std::unique_ptr<CommandOperation> operation);
+
+ protected:
+  Invocation invocation_;
+  std::size_t allowance_;
+};
+
+// The error reply for an outcome other than `done`.
+std::string failure_reply(Outcome outcome, std::string_view cause);
+
+// The error reply for values past the full allowance.
+std::string too_large_reply();
+
+}  // namespace gyre

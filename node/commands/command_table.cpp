@@ -1,0 +1,193 @@
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include "node/commands/command.hpp"
+#include "node/commands/handlers.hpp"
+
+namespace gyre {
+namespace {
+
+namespace run = commands;
+
+constexpr std::size_t kExcerptBytes = 128;
+
+constexpr KeyPositions kNoKey{};
+constexpr KeyPositions kOneKey{1};
+constexpr KeyPositions kCountedKeys{1, Merge::sum};
+constexpr KeyPositions kListedKeys{1, Merge::in_key_order};
+constexpr KeyPositions kKeyValuePairs{1, Merge::all_ok, 2};
+
+// For a command that is nothing without a subcommand, as its arity says.
+constexpr ConnectionHandler* kNoHandler = nullptr;
+
+// clang-format off
+constexpr Command kStrings[] = {
+  {"append", 3, kWrites, kOneKey, run::append, "Adds bytes to the end of a value."},
+  {"decr", 2, kWrites, kOneKey, run::decr, "Subtracts one from an integer."},
+  {"decrby", 3, kWrites, kOneKey, run::decrby, "Subtracts from an integer."},
+  {"get", 2, kReturnsValues, kOneKey, run::get, "Reads a value."},
+  {"getdel", 2, kWrites | kReturnsValues, kOneKey, run::getdel, "Reads a value and deletes it."},
+  {"getex", -2, kWrites | kReturnsValues, kOneKey, run::getex,
+   "Reads a value and changes its expiry."},
+  {"getset", 3, kWrites | kReturnsValues, kOneKey, run::getset, "Reads a value and replaces it."},
+  {"incr", 2, kWrites, kOneKey, run::incr, "Adds one to an integer."},
+  {"incrby", 3, kWrites, kOneKey, run::incrby, "Adds to an integer."},
+  {"incrbyfloat", 3, kWrites, kOneKey, run::incrbyfloat, "Adds to a floating-point number."},
+  {"mget", -2, kReturnsValues, kListedKeys, run::mget,
+   "Reads several values, atomically within each partition."},
+  {"mset", -3, kWrites, kKeyValuePairs, run::mset,
+   "Writes several values, atomically within each partition."},
+  {"psetex", 4, kWrites, kOneKey, run::psetex, "Writes a value that lasts some milliseconds."},
+  {"set", -3, kWrites | kGetOption, kOneKey, run::set, "Writes a value."},
+  {"setex", 4, kWrites, kOneKey, run::setex, "Writes a value that lasts some seconds."},
+  {"setnx", 3, kWrites, kOneKey, run::setnx, "Writes a value if the key is absent."},
+  {"strlen", 2, 0, kOneKey, run::strlen, "Gives a value's size in bytes."},
+};
+
+constexpr Command kGeneric[] = {
+  {"del", -2, kWrites, kCountedKeys, run::del, "Deletes keys, atomically within each partition."},
+  {"exists", -2, 0, kCountedKeys, run::exists, "Counts the given keys that exist."},
+  {"expire", -3, kWrites, kOneKey, run::expire, "Makes a key expire in some seconds."},
+  {"expireat", -3, kWrites, kOneKey, run::expireat, "Makes a key expire at a Unix time."},
+  {"expiretime", 2, 0, kOneKey, run::expiretime, "Gives the Unix time at which a key expires."},
+  {"persist", 2, kWrites, kOneKey, run::persist, "Keeps a key from expiring."},
+  {"pexpire", -3, kWrites, kOneKey, run::pexpire, "EXPIRE in milliseconds."},
+  {"pexpireat", -3, kWrites, kOneKey, run::pexpireat, "EXPIREAT in milliseconds."},
+  {"pexpiretime", 2, 0, kOneKey, run::pexpiretime, "EXPIRETIME in milliseconds."},
+  {"pttl", 2, 0, kOneKey, run::pttl, "TTL in milliseconds."},
+  {"ttl", 2, 0, kOneKey, run::ttl, "Gives the seconds until a key expires."},
+  {"type", 2, 0, kOneKey, run::type, "Names the type of a key's value."},
+  {"unlink", -2, kWrites, kCountedKeys, run::del, "The same as DEL."},
+};
+
+constexpr Command kClient[] = {
+  {"client|getname", 2, 0, kNoKey, run::client_getname, "Gives the connection's name."},
+  {"client|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
+  {"client|id", 2, 0, kNoKey, run::client_id, "Gives the connection's number on this node."},
+  {"client|setinfo", 4, 0, kNoKey, run::client_setinfo, "Announces the client's library."},
+  {"client|setname", 3, 0, kNoKey, run::client_setname, "Names the connection."},
+};
+
+constexpr Command kConnection[] = {
+  {"auth", -2, kBeforeAuth, kNoKey, run::auth, "Presents the password."},
+  {"client", -2, 0, kNoKey, kNoHandler, "Describes the connection.", kClient},
+  {"echo", 2, 0, kNoKey, run::echo, "Answers with its argument."},
+  {"hello", -1, kBeforeAuth, kNoKey, run::hello, "Chooses RESP2 or RESP3."},
+  {"ping", -1, 0, kNoKey, run::ping, "Answers PONG, or with its argument."},
+  {"quit", -1, kBeforeAuth | kInMulti, kNoKey, run::quit, "Closes the connection."},
+  {"reset", 1, kBeforeAuth | kInMulti, kNoKey, run::reset, "Makes the connection like a new one."},
+  {"select", 2, 0, kNoKey, run::select, "Chooses a keyspace by its number."},
+};
+
+constexpr Command kTransactions[] = {
+  {"discard", 1, kInMulti, kNoKey, run::discard, "Ends a refused transaction."},
+  {"exec", 1, kInMulti, kNoKey, run::exec, "Ends a refused transaction, with an error."},
+  {"multi", 1, 0, kNoKey, run::multi, "Is refused, as is all that follows until EXEC or DISCARD."},
+};
+
+constexpr Command kCommand[] = {
+  {"command|count", 2, 0, kNoKey, run::command_count, "Counts the commands."},
+  {"command|docs", -2, 0, kNoKey, run::command_docs, "Gives the summaries of commands."},
+  {"command|getkeys", -3, 0, kNoKey, run::command_getkeys, "Picks the keys out of a command."},
+  {"command|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
+  {"command|info", -2, 0, kNoKey, run::command_info, "Gives the arity and keys of commands."},
+};
+
+constexpr Command kConfig[] = {
+  {"config|get", -3, kAdmin, kNoKey, run::config_get, "Gives the settings that match patterns."},
+  {"config|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
+};
+
+constexpr Command kServer[] = {
+  {"command", -1, 0, kNoKey, run::command_info, "Describes the commands.", kCommand},
+  {"config", -2, 0, kNoKey, kNoHandler, "Describes Gyre in Redis's settings.", kConfig},
+  {"gyre.admin", -2, kAdmin, kNoKey, run::admin, "Serves the gyre tool, in JSON."},
+  {"info", -1, 0, kNoKey, run::info, "Describes this node."},
+};
+
+constexpr CommandGroup kTable[] = {
+  {"string", kStrings},
+  {"generic", kGeneric},
+  {"connection", kConnection},
+  {"transactions", kTransactions},
+  {"server", kServer},
+};
+// clang-format on
+
+std::string unknown_command_error(const Request& args) {
+  std::string quoted;
+  for (std::size_t i = 1; i < args.size() && quoted.size() < kExcerptBytes; ++i) {
+    quoted += fmt::format("'{}' ", args[i].substr(0, kExcerptBytes - quoted.size()));
+  }
+  return fmt::format("ERR unknown command '{}', with args beginning with: {}", excerpt(args[0]),
+                     quoted);
+}
+
+}  // namespace
+
+bool Command::accepts_count(std::size_t arguments) const {
+  const auto count = static_cast<int>(arguments);
+  return (arity >= 0 ? count == arity : count >= -arity) &&
+         (keys.step == 1 || (arguments - keys.first) % keys.step == 0);
+}
+
+bool Command::returns_values(const Request& args) const {
+  if (has(kGetOption)) {
+    for (auto i = static_cast<std::size_t>(-arity); i < args.size(); ++i) {
+      if (is_keyword(args[i], "get")) return true;
+    }
+  }
+  return has(kReturnsValues);
+}
+
+std::span<const CommandGroup> command_table() {
+  return kTable;
+}
+
+const Command* find_command(std::string_view name) {
+  static const auto by_name = [] {
+    absl::flat_hash_map<std::string_view, const Command*> index;
+    for (const auto& group : kTable) {
+      for (const auto& command : group.commands) index[command.name] = &command;
+    }
+    return index;
+  }();
+  const auto found = by_name.find(lower_case(excerpt(name)));
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+const Command* find_subcommand(const Command& command, std::string_view name) {
+  for (const auto& subcommand : command.subcommands) {
+    if (is_keyword(name, subcommand.name.substr(command.name.size() + 1))) return &subcommand;
+  }
+  return nullptr;
+}
+
+const Command* resolve_command(const Request& args, std::string& error) {
+  const Command* command = find_command(args[0]);
+  if (command == nullptr) {
+    error = unknown_command_error(args);
+    return nullptr;
+  }
+  if (!command->subcommands.empty() && args.size() > 1) {
+    command = find_subcommand(*command, args[1]);
+    if (command == nullptr) {
+      error = fmt::format("ERR unknown subcommand '{}'. Try {} HELP.", excerpt(args[1]),
+                          upper_case(args[0]));
+      return nullptr;
+    }
+  }
+  if (command->accepts_count(args.size())) return command;
+  error = arity_error(command->name);
+  return nullptr;
+}
+
+std::string_view excerpt(std::string_view word) {
+  return word.substr(0, kExcerptBytes);
+}
+
+std::string arity_error(std::string_view command) {
+  return fmt::format("ERR wrong number of arguments for '{}' command", command);
+}
+
+}  // namespace gyre

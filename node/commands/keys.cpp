@@ -1,0 +1,196 @@
+#include "node/commands/keys.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <boost/endian/buffers.hpp>
+#include <cstring>
+#include <utility>
+
+#include "node/commands/row_names.hpp"
+#include "ring/token.hpp"
+
+namespace gyre {
+namespace {
+
+using boost::endian::big_int64_buf_t;
+using boost::endian::big_uint32_buf_t;
+using boost::endian::big_uint64_buf_t;
+
+// The format version is in the high four bits, the type in the low.
+constexpr std::uint8_t kStringFormat = 0x10;
+
+struct EntryHeader {
+  std::uint8_t format;
+  big_int64_buf_t expiry;  // Zero for none.
+  big_uint32_buf_t size;
+};
+static_assert(sizeof(EntryHeader) == 13);
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& plain) {
+  return {reinterpret_cast<const char*>(&plain), sizeof plain};
+}
+
+std::string join(std::string_view first, std::string_view second) {
+  std::string joined;
+  joined.reserve(first.size() + second.size());
+  joined.append(first).append(second);
+  return joined;
+}
+
+std::size_t chunk_count(std::size_t size) {
+  return size <= kMaxInlineValueBytes ? 0 : (size + kChunkBytes - 1) / kChunkBytes;
+}
+
+std::string chunk_row_name(std::string_view key, std::size_t index) {
+  struct {
+    char kind;
+    XXH128_canonical_t hash;
+    big_uint32_buf_t index;
+  } name{kChunkRow, {}, big_uint32_buf_t(static_cast<std::uint32_t>(index))};
+  static_assert(sizeof name == 21);
+  XXH128_canonicalFromHash(&name.hash, XXH3_128bits(key.data(), key.size()));
+  return std::string(bytes_of(name));
+}
+
+}  // namespace
+
+std::string key_row_name(std::string_view key) {
+  if (partition_of(key).size() == key.size()) return {};
+  const struct {
+    char kind;
+    big_uint64_buf_t hash;
+  } prefix{kKeyRow, big_uint64_buf_t(XXH3_64bits(key.data(), key.size()))};
+  static_assert(sizeof prefix == 9);
+  return join(bytes_of(prefix), key);
+}
+
+Key::Key(Keys& keys, std::string_view name) : keys_(keys), name_(name), row_(key_row_name(name)) {}
+
+bool Key::decode(std::string_view entry) {
+  EntryHeader header;
+  if (entry.size() < sizeof header) return false;
+  std::memcpy(&header, entry.data(), sizeof header);
+  const std::size_t size = header.size.value();
+  const std::int64_t expiry = header.expiry.value();
+  const auto value = entry.substr(sizeof header);
+  if (header.format != kStringFormat || expiry < 0 || size > kMaxValueBytes ||
+      value.size() != (chunk_count(size) == 0 ? size : 0)) {
+    return false;
+  }
+  exists_ = true;
+  size_ = size;
+  if (expiry != 0) expiry_ = expiry;
+  inline_value_ = value;
+  return true;
+}
+
+std::optional<std::string_view> Key::small_value() const {
+  if (!exists_ || chunk_count(size_) != 0) return std::nullopt;
+  return inline_value_;
+}
+
+void Key::reply_value(Reply& reply) const {
+  if (!exists_) return reply.null();
+  if (size_ > keys_.allowance_) return keys_.fail(Keys::Fault::over_allowance);
+  keys_.allowance_ -= size_;
+  reply.begin_bulk(size_);
+  reply.bulk_piece(inline_value_);
+  // Goes on past a missing chunk, so that one fetch brings them all.
+  for (std::size_t index = 0; index < chunk_count(size_); ++index) {
+    reply.bulk_piece(read_chunk(index));
+  }
+  reply.end_bulk();
+}
+
+void Key::assign(std::string_view value, Expiry expiry) {
+  if (is_due(expiry)) return erase();
+  const std::size_t chunks = chunk_count(value.size());
+  if (chunks != 0) write_chunks(0, {}, value);
+  erase_chunks_from(chunks);
+  write_entry(value.size(), expiry, chunks == 0 ? value : std::string_view());
+}
+
+void Key::set_expiry(Expiry expiry) {
+  if (!exists_ || expiry == expiry_) return;
+  if (is_due(expiry)) return erase();
+  write_entry(size_, expiry, inline_value_);
+}
+
+void Key::append(std::string_view suffix) {
+  if (exists_ && suffix.empty()) return;
+  const std::size_t size = size_ + suffix.size();
+  if (chunk_count(size) == 0) return write_entry(size, expiry_, join(inline_value_, suffix));
+  const std::size_t tail = size_ / kChunkBytes;
+  write_chunks(tail, tail < chunk_count(size_) ? read_chunk(tail) : inline_value_, suffix);
+  write_entry(size, expiry_, {});
+}
+
+void Key::erase() {
+  if (!exists_) return;
+  erase_chunks_from(0);
+  keys_.write(row_, std::nullopt);
+}
+
+bool Key::is_due(Expiry expiry) const {
+  return expiry && *expiry <= keys_.now_ms();
+}
+
+std::string_view Key::read_chunk(std::size_t index) const {
+  const auto chunk = keys_.partition_.row(chunk_row_name(name_, index));
+  if (chunk && chunk->size() == std::min(kChunkBytes, size_ - index * kChunkBytes)) return *chunk;
+  keys_.fail(Keys::Fault::undecodable);
+  return {};
+}
+
+// Writes `start`, which is shorter than a chunk, and then `rest`, from chunk `index` on.
+void Key::write_chunks(std::size_t index, std::string_view start, std::string_view rest) {
+  for (; !rest.empty(); ++index) {
+    const auto piece = rest.substr(0, kChunkBytes - start.size());
+    keys_.write(chunk_row_name(name_, index), join(std::exchange(start, {}), piece));
+    rest.remove_prefix(piece.size());
+  }
+}
+
+void Key::erase_chunks_from(std::size_t index) {
+  for (; index < chunk_count(size_); ++index) {
+    keys_.write(chunk_row_name(name_, index), std::nullopt);
+  }
+}
+
+void Key::write_entry(std::size_t size, Expiry expiry, std::string_view value) {
+  const EntryHeader header{kStringFormat, big_int64_buf_t(expiry.value_or(0)),
+                           big_uint32_buf_t(static_cast<std::uint32_t>(size))};
+  keys_.write(row_, join(bytes_of(header), value));
+}
+
+Key Keys::open(std::string_view name) {
+  Key key(*this, name);
+  const auto entry = key.row_.empty() ? partition_.value() : partition_.row(key.row_);
+  if (entry && !key.decode(*entry)) fail(Fault::undecodable);
+  if (key.expiry_ && *key.expiry_ < now_ms()) {
+    key.erase();
+    key.exists_ = false;
+    key.size_ = 0;
+    key.expiry_.reset();
+    key.inline_value_ = {};
+  }
+  return key;
+}
+
+std::int64_t Keys::now_ms() const {
+  return std::chrono::floor<std::chrono::milliseconds>(partition_.now().time_since_epoch()).count();
+}
+
+void Keys::write(std::string_view row, std::optional<std::string> content) {
+  if (fault_ != Fault::none) return;
+  if (row.empty()) return partition_.set_value(std::move(content));
+  partition_.set_row(row, std::move(content));
+}
+
+void Keys::fail(Fault fault) {
+  if (fault_ == Fault::none) fault_ = fault;
+}
+
+}  // namespace gyre
