@@ -129,8 +129,10 @@ void echo(ConnectionState& /*connection*/, const Request& args, Reply& reply) {
 void select(ConnectionState& connection, const Request& args, Reply& reply) {
   const auto db = parse_integer(args[1]);
   if (!db) return reply.error(kNotAnInteger);
-  if (!std::in_range<std::uint32_t>(*db) ||
-      !connection.host.backend.has_keyspace(static_cast<std::uint32_t>(*db))) {
+  if (!std::in_range<std::int32_t>(*db)) {
+    return reply.error("ERR value is out of range, value must between -2147483648 and 2147483647");
+  }
+  if (*db < 0 || !connection.host.backend.has_keyspace(static_cast<std::uint32_t>(*db))) {
     return reply.error("ERR DB index is out of range");
   }
   connection.db = static_cast<std::uint32_t>(*db);

@@ -1,8 +1,10 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <cerrno>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <utility>
@@ -13,6 +15,9 @@
 
 namespace gyre::commands {
 namespace {
+
+// Redis's bound, with the terminator. The largest long double fits, written in full.
+constexpr std::size_t kMaxFloatBytes = 5 * kKiB;
 
 // The options of SET and GETEX.
 struct Options {
@@ -100,8 +105,7 @@ void add(Keys& keys, std::string_view name, std::int64_t increment, Reply& reply
 
 // Redis's floats are strtold's, hexadecimal and "inf" included.
 std::optional<long double> parse_float(std::string_view text) {
-  constexpr std::size_t kTooLong = 5 * kKiB;
-  if (text.empty() || text.size() >= kTooLong ||
+  if (text.empty() || text.size() >= kMaxFloatBytes ||
       absl::ascii_isspace(static_cast<unsigned char>(text[0]))) {
     return std::nullopt;
   }
@@ -116,8 +120,11 @@ std::optional<long double> parse_float(std::string_view text) {
   return number;
 }
 
+// Not through fmt, whose version 9 gives too many digits for a tiny long double.
 std::string float_text(long double number) {
-  std::string text = fmt::format("{:.17f}", number);
+  std::array<char, kMaxFloatBytes> digits{};
+  std::snprintf(digits.data(), digits.size(), "%.17Lf", number);
+  std::string text = digits.data();
   text.erase(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text == "-0" ? "0" : text;

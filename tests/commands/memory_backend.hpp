@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "node/runtime/backend.hpp"
+#include "ring/support/invariant.hpp"
+#include "ring/support/random.hpp"
+
+namespace gyre {
+
+// A backend that uses all the freedom of the contract: it runs operations more than once, hides
+// rows until they have been asked for, and lets partitions overtake each other.
+class MemoryBackend final : public Backend {
+ public:
+  struct Partition {
+    std::optional<std::string> value;
+    std::map<std::string, std::string, std::less<>> rows;
+  };
+
+  explicit MemoryBackend(std::uint64_t seed = 1) : random_(seed) {}
+
+  bool has_keyspace(std::uint32_t db) const override { return db < 16; }
+
+  void submit(std::uint32_t db, std::string_view partition,
+              std::unique_ptr<Operation> operation) override {
+    INVARIANT(!finishing_);
+    queue_.push_back({{db, std::string(partition)}, std::move(operation)});
+    most_pending = std::max(most_pending, queue_.size());
+    ++submitted;
+  }
+
+  void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override {
+    admin_words = words;
+    admin_done = std::move(done);
+  }
+
+  std::size_t pending() const { return queue_.size(); }
+
+  // Finishes the oldest operation of a random partition.
+  void step() {
+    const auto& name = queue_[random_.below(std::min<std::size_t>(queue_.size(), 16))].name;
+    const auto oldest = std::find_if(queue_.begin(), queue_.end(),
+                                     [&](const Queued& queued) { return queued.name == name; });
+    const Queued next = std::move(*oldest);
+    queue_.erase(oldest);
+
+    const auto failure = failures.find(next.name.second);
+    const bool fails = failure != failures.end();
+    auto result = fails ? "no quorum" : run(*next.operation, partitions[next.name]);
+    result_bytes += result.size();
+    finishing_ = true;
+    next.operation->finish(fails ? failure->second : Outcome::done, std::move(result));
+    finishing_ = false;
+  }
+
+  void finish_all() {
+    while (pending() != 0) step();
+  }
+
+  Partition& partition(const std::string& name) { return partitions[{0, name}]; }
+
+  WallTime now{1'700'000'000s};
+  std::map<std::pair<std::uint32_t, std::string>, Partition> partitions;
+  std::map<std::string, Outcome> failures;  // By partition.
+  std::vector<std::string> admin_words;
+  Callback<AdminReply> admin_done;
+
+  std::size_t submitted = 0;
+  std::size_t most_pending = 0;
+  std::size_t result_bytes = 0;
+  std::size_t fetches = 0;  // Beyond the rows named in advance.
+  std::size_t rows_read = 0;
+  std::size_t writes = 0;
+
+ private:
+  struct Queued {
+    std::pair<std::uint32_t, std::string> name;
+    std::unique_ptr<Operation> operation;
+  };
+
+  // Keeps changes to itself. The empty name stands for the head.
+  struct Run final : PartitionView {
+    Run(const Partition& stored, WallTime time, const std::set<std::string, std::less<>>& fetched)
+        : stored(stored), time(time), fetched(fetched) {}
+
+    WallTime now() const override { return time; }
+
+    std::optional<std::string_view> value() const override {
+      const auto changed = changes.find("");
+      return changed == changes.end() ? stored.value : changed->second;
+    }
+
+    void set_value(std::optional<std::string> value) override { changes[""] = std::move(value); }
+
+    std::optional<std::string_view> row(std::string_view name) override {
+      if (const auto changed = changes.find(name); changed != changes.end()) return changed->second;
+      if (!fetched.contains(name)) {
+        missed.emplace(name);
+        return std::nullopt;
+      }
+      const auto found = stored.rows.find(name);
+      if (found == stored.rows.end()) return std::nullopt;
+      return found->second;
+    }
+
+    void set_row(std::string_view name, std::optional<std::string> content) override {
+      INVARIANT(!name.empty() && name[0] != '\xff');
+      changes[std::string(name)] = std::move(content);
+    }
+
+    const Partition& stored;
+    WallTime time;
+    const std::set<std::string, std::less<>>& fetched;
+    std::set<std::string, std::less<>> missed;
+    std::map<std::string, std::optional<std::string>, std::less<>> changes;
+  };
+
+  std::string run(const Operation& operation, Partition& partition) {
+    std::vector<std::string> named;
+    operation.name_rows(named);
+    std::set<std::string, std::less<>> fetched(named.begin(), named.end());
+    while (true) {
+      Run view(partition, now, fetched);
+      auto result = operation.execute(view);
+      if (!view.missed.empty()) {
+        ++fetches;
+        fetched.merge(view.missed);
+        continue;
+      }
+      if (random_.chance(0.1)) continue;  // As if another coordinator had won the round.
+      rows_read += fetched.size();
+      writes += view.changes.size();
+      for (auto& [name, content] : view.changes) {
+        if (name.empty()) {
+          partition.value = std::move(content);
+        } else if (content) {
+          partition.rows[name] = std::move(*content);
+        } else {
+          partition.rows.erase(name);
+        }
+      }
+      return result;
+    }
+  }
+
+  Random random_;
+  std::deque<Queued> queue_;
+  bool finishing_ = false;
+};
+
+}  // namespace gyre
