@@ -80,7 +80,8 @@ void Gossiper::receive(const Peer& from, GossipMessage message, Instant now, Wal
 void Gossiper::note_epoch(const Peer& from, Epoch theirs, Instant now) {
   if (theirs <= epoch() || now < next_ring_request_) return;
   if (theirs <= offered_epoch_ && now < offer_expires_) return;
-  next_ring_request_ = now + scaled(settings_.ring_retry);
+  next_ring_request_ =
+      now + settings_.ring_retry + settings_.ring_retry_per_node * std::ssize(nodes());
   send(from, RingRequest{epoch()});
   flush();
 }
@@ -148,7 +149,7 @@ void Gossiper::handle(const Peer& from, const BucketHashes& hashes) {
   if (now_ < next_comparison_) return;
   Digests digests = table_.digests_against(hashes);
   if (digests.buckets == 0) return;
-  next_comparison_ = now_ + scaled(settings_.interval / 2);
+  next_comparison_ = now_ + settings_.comparison_pause_per_node * std::ssize(nodes());
   send(from, std::move(digests));
 }
 
@@ -316,10 +317,6 @@ std::vector<NodeState> Gossiper::states_of(const std::vector<NodeId>& ids) const
 
 Epoch Gossiper::epoch() const {
   return table_.topology() == nullptr ? 0 : table_.topology()->epoch();
-}
-
-Duration Gossiper::scaled(Duration pause) const {
-  return pause + settings_.pause_per_node * static_cast<std::int64_t>(nodes().size());
 }
 
 void Gossiper::set_time(Instant now, WallTime wall) {

@@ -97,7 +97,6 @@ class Gossiper {
 
   std::vector<NodeState> states_of(const std::vector<NodeId>& ids) const;
   Epoch epoch() const;
-  Duration scaled(Duration pause) const;
   void set_time(Instant now, WallTime wall);
   void send(const Peer& to, GossipMessage message);
   void send(NodeId to, GossipMessage message);

@@ -42,13 +42,14 @@ struct GossipSettings {
   // cluster, and makes more nodes fetch the ring from this one at once.
   std::size_t announce_to = 32;
 
-  // The wait before the ring is requested again. Raising it spares duplicate copies on a slow link,
-  // and prolongs the stall after a lost one.
+  // The wait before the ring is requested again, which grows with the ring. Raising either spares
+  // duplicate copies on a slow link, and prolongs the stall after a lost one.
   Duration ring_retry = 75ms;
+  Duration ring_retry_per_node = 150us;
 
-  // Added for each known node to `ring_retry` and to the pause between comparisons of tables, as
-  // both grow with the cluster. Raising it saves a busy cluster traffic, and lets loads grow stale.
-  Duration pause_per_node = 1ms;
+  // The pause between comparisons of tables, which cost more the more nodes there are. Raising it
+  // saves a busy cluster traffic, and lets the nodes' loads grow stale.
+  Duration comparison_pause_per_node = 1ms;
 
   // How long a dead node that is no member stays listed. Raising it gives an operator longer to see
   // a failed join, and keeps its address pinged for as long.

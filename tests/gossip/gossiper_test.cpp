@@ -295,12 +295,12 @@ void check_at_scale(std::size_t size) {
   GossipNode& dead = cluster[size - 1];
   dead.kill();
   CHECK(all_see_down(cluster, {&dead}));
-  const double detection = seconds_since(start);
+  const auto detection = seconds_since(start);
 
   start = cluster.now();
   cluster[1].adopt(without(cluster[1].topology->ring(), dead.state.id));
   CHECK(all_reach(cluster, 2, 5s));
-  const double spreading = seconds_since(start);
+  const auto spreading = seconds_since(start);
 
   for (int second = 0; second < 3; ++second) {
     for (std::size_t i = 0; i + 1 < size; ++i) {
