@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <queue>
 #include <set>
 #include <string_view>
@@ -19,7 +20,7 @@ namespace {
 using Verb = Command::Verb;
 using Verdict = SearchResult::Verdict;
 
-// Using an optional call ranks like being this many calls behind.
+// Using an optional call ranks like being this many writes behind.
 constexpr std::int64_t kOptionalPenalty = 16;
 
 // Bounds on the steps tried without getting further, and on memory.
@@ -97,6 +98,36 @@ class Blur {
   bool usable_ = false;
 };
 
+// Guesses when each call took effect, which only steers the search. Take a SET of a unique value
+// together with the reads of it: the middle between their last invocation and their first return
+// orders a plain register's writes correctly.
+std::vector<std::int64_t> guess_times(const std::vector<const ParsedCall*>& calls) {
+  struct Span {
+    int writers = 0;
+    std::int64_t last_invoked = std::numeric_limits<std::int64_t>::min();
+    std::int64_t first_returned = std::numeric_limits<std::int64_t>::max();
+
+    void add(const Call& call) {
+      last_invoked = std::max(last_invoked, call.invoked);
+      first_returned = std::min(first_returned, call.returned);
+    }
+  };
+  std::map<std::string_view, Span> spans;
+  for (const ParsedCall* parsed : calls) {
+    const Value& reply = parsed->call->reply;
+    if (parsed->command.verb == Verb::set) ++spans[parsed->command.text].writers;
+    if (shows_value(parsed->command) && reply) spans[*reply].add(*parsed->call);
+  }
+  std::vector<std::int64_t> times;
+  for (const ParsedCall* parsed : calls) {
+    Span span = spans[parsed->command.text];
+    if (parsed->command.verb != Verb::set || span.writers > 1) span = {};
+    span.add(*parsed->call);
+    times.push_back(std::midpoint(span.last_invoked, span.first_returned));
+  }
+  return times;
+}
+
 // Optional calls that do the same. It never hurts to use the earliest first.
 struct OptionalGroup {
   Command command;
@@ -126,7 +157,7 @@ struct PointHash {
 };
 
 struct Branch {
-  std::int64_t rank = 0;
+  std::int64_t rank = 0;  // The writes placed, less penalties. The highest and newest goes first.
   std::size_t serial = 0;
   const Point* point = nullptr;
   Usage usage;
@@ -149,6 +180,7 @@ class Search {
       }
     }
     for (auto& [command, invoked] : groups) groups_.push_back({command, std::move(invoked)});
+    likely_times_ = guess_times(required_);
   }
 
   SearchResult run(const Value& initial) {
@@ -210,7 +242,7 @@ class Search {
     }
   }
 
-  void visit(Point point, Value value, const Usage& usage, std::int64_t penalty) {
+  void visit(Point point, Value value, const Usage& usage, std::int64_t rank) {
     ++stalled_;
     if (value) blur_.apply_to_value(*value);
     point.value = &*values_.insert(std::move(value)).first;
@@ -227,7 +259,7 @@ class Search {
       furthest_ = &stored;
       stalled_ = 0;
     }
-    branches_.push({stored.placed() - penalty, ++serial_, &stored, usage});
+    branches_.push({rank, ++serial_, &stored, usage});
   }
 
   void place_required(const Branch& branch) {
@@ -235,15 +267,18 @@ class Search {
     if (!groups_.empty()) {
       branches_.push({branch.rank - kOptionalPenalty, ++serial_, &point, branch.usage, true});
     }
-    // Backwards, so that the call that returned first is followed first.
-    for (auto position = std::ssize(point.open); position-- > 0;) {
-      const ParsedCall& parsed = *required_[point.open.begin()[position]];
+    // The likeliest comes last, and so is followed first.
+    std::vector<std::uint32_t> candidates = point.open;
+    std::ranges::stable_sort(candidates, std::greater{},
+                             [this](std::uint32_t i) { return likely_times_[i]; });
+    for (const std::uint32_t index : candidates) {
+      const ParsedCall& parsed = *required_[index];
       if (is_inert(parsed)) continue;
       Step step = model::apply(parsed.command, *point.value);
       if (!explains(step, *parsed.call)) continue;
       Point next = point;
-      next.open.erase(next.open.begin() + position);
-      visit(std::move(next), std::move(step.value), branch.usage, point.placed() - branch.rank);
+      std::erase(next.open, index);
+      visit(std::move(next), std::move(step.value), branch.usage, branch.rank + 1);
     }
   }
 
@@ -258,7 +293,7 @@ class Search {
       auto usage = std::make_shared<std::vector<std::uint32_t>>(*branch.usage);
       ++(*usage)[i];
       stalled_ += groups_.size() / 32;  // Long tallies cost memory too.
-      visit(point, std::move(step.value), usage, point.placed() - branch.rank);
+      visit(point, std::move(step.value), usage, branch.rank);
     }
   }
 
@@ -268,6 +303,7 @@ class Search {
 
   Blur blur_;
   std::vector<const ParsedCall*> required_;
+  std::vector<std::int64_t> likely_times_;
   std::vector<OptionalGroup> groups_;
 
   std::set<Value> values_;
