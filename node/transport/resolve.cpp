@@ -12,7 +12,8 @@ namespace gyre {
 std::vector<IpAddress> in_order_of_preference(const Resolver::results_type& results) {
   std::vector<IpAddress> addresses;
   for (const auto& result : results) addresses.push_back(result.endpoint().address());
-  std::ranges::stable_partition(addresses, &IpAddress::is_v4);
+  std::stable_partition(addresses.begin(), addresses.end(),
+                        [](const IpAddress& ip) { return ip.is_v4(); });
   return addresses;
 }
 
