@@ -1,8 +1,8 @@
 # Protocol code: no I/O of its own, so the simulator links exactly these.
-gyre_library(gyre_wire node/wire gyre_gossip gyre_storage absl::flat_hash_map)
+gyre_library(gyre_wire node/wire gyre_gossip gyre_storage absl::flat_hash_map absl::hash)
 gyre_library(gyre_replication node/replication gyre_wire)
 gyre_library(gyre_handoff node/handoff gyre_replication)
-gyre_library(gyre_membership node/membership gyre_wire)
+gyre_library(gyre_membership node/membership gyre_handoff absl::strings)
 gyre_library(gyre_resp node/resp gyre_ring absl::strings)
 gyre_library(gyre_commands node/commands gyre_resp absl::flat_hash_map PkgConfig::sodium)
 gyre_library(gyre_core node/core gyre_handoff gyre_membership nlohmann_json::nlohmann_json)

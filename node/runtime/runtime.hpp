@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "ring/support/callback.hpp"
 #include "ring/support/random.hpp"
@@ -28,5 +29,20 @@ class Runtime {
 
   virtual void log(Severity severity, const std::string& message) = 0;
 };
+
+// Runs `step` at the end of this turn, and then every `interval` for as long as it returns true.
+template <typename Step>
+void repeat(Runtime& runtime, Duration interval, Step step) {
+  struct Repeater {
+    Runtime& runtime;
+    Duration interval;
+    Step step;
+
+    void operator()() {
+      if (step()) runtime.after(interval, std::move(*this));
+    }
+  };
+  runtime.defer(Repeater{runtime, interval, std::move(step)});
+}
 
 }  // namespace gyre

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "node/core/lobby.hpp"
+#include "node/replication/partitions.hpp"
+#include "node/runtime/backend.hpp"
+
+namespace gyre {
+
+// The parts of a node that an operator's request may look at or act on.
+struct Administered {
+  Context context;
+  Membership& membership;
+  const Lobby& lobby;
+  const Partitions& partitions;
+  std::size_t cache_limit_bytes;
+  Instant started;
+};
+
+// Serves one `GYRE.ADMIN` request; `words` starts at the verb.
+void administer(const Administered& node, const std::vector<std::string>& words,
+                Callback<AdminReply> done);
+
+}  // namespace gyre

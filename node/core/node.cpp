@@ -1,0 +1,173 @@
+#include "node/core/node.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "node/core/admin.hpp"
+#include "node/handoff/handoff.hpp"
+#include "node/replication/shard.hpp"
+#include "ring/support/invariant.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr Duration kProgressInterval = 500ms;
+constexpr Duration kLoadInterval = 2s;
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+Standing initial_standing(const Runtime& runtime, const Notes& notes, const std::string& address) {
+  Standing standing(runtime);
+  standing.id = notes.identity.id;
+  standing.boot = notes.identity.boot;
+  standing.address = address;
+  standing.observe(notes.ceiling.counter);
+  return standing;
+}
+
+}  // namespace
+
+// The parts that need the node's identity, and the routing of messages and requests among them.
+class Node::Running final : public Backend, private MembershipHost {
+ public:
+  Running(Node& node, const Notes& notes)
+      : node_(node),
+        standing_(initial_standing(node.runtime_, notes, node.settings_.address)),
+        messenger_(node.runtime_, node.network_, standing_,
+                   [this](Message& message) { dispatch(self_, message); }),
+        context_{node.runtime_, standing_, messenger_, node.store_},
+        membership_(context_, notes, node.settings_.seeds, *this),
+        shard_(context_, node.settings_.cache_bytes, notes.ring.epoch, notes.ceiling.counter,
+               [this] { return cluster_time(); }),
+        handoff_(context_, shard_, notes.handoff, [this] { publish_sync(); }),
+        lobby_(context_, membership_, shard_.coordinator) {}
+
+  void start() {
+    membership_.start();
+    repeat(context_.runtime, kProgressInterval, [this] { return publish_sync(), true; });
+    repeat(context_.runtime, kLoadInterval, [this] {
+      membership_.publish_load(context_.store.disk().approximate_bytes());
+      return true;
+    });
+  }
+
+  void receive(std::string_view frame) {
+    const auto envelope = take_envelope(frame);
+    if (!envelope) return;
+    const Peer from{envelope->from, envelope->from_address};
+    const bool admitted = membership_.admit(*envelope);
+    const bool for_this_node = !envelope->to || envelope->to == standing_.id;
+    while (!frame.empty()) {
+      auto message = take_message(frame);
+      if (!message) return;
+      if (std::holds_alternative<DiscoveryMessage>(*message)) {
+        if (for_this_node) dispatch(from, *message);
+      } else if (admitted) {
+        dispatch(from, *message);
+      } else {
+        return membership_.on_foreign_message(*envelope);
+      }
+    }
+  }
+
+  bool has_keyspace(std::uint32_t db) const override {
+    if (!standing_.topology) return db < kDefaultKeyspaces;
+    return standing_.topology->keyspace(db) != nullptr;
+  }
+
+  void submit(std::uint32_t db, std::string_view partition,
+              std::unique_ptr<Operation> operation) override {
+    lobby_.submit(db, partition, std::move(operation));
+  }
+
+  void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override {
+    gyre::administer(
+        {context_, membership_, lobby_, shard_.partitions, node_.settings_.cache_bytes, started_},
+        words, std::move(done));
+  }
+
+ private:
+  void dispatch(const Peer& from, Message& message) {
+    std::visit(Overloaded{
+                   [&](ReplicaRequest& request) { shard_.replica.receive(from.id, request); },
+                   [&](ReplicaReply& reply) { shard_.coordinator.receive(from.id, reply); },
+                   [&](SyncMessage& sync) { handoff_.receive(from.id, sync); },
+                   [&](auto& other) { membership_.receive(from, other); },
+               },
+               message);
+  }
+
+  // A round that handoff starts may come before the time is known; it has no use for it.
+  WallTime cluster_time() const {
+    return membership_.gossiper()->cluster_time(context_.runtime.now()).value_or(WallTime());
+  }
+
+  void publish_sync() { membership_.publish_sync(handoff_.synced_epoch(), handoff_.progress()); }
+
+  void on_ring_adopted() override {
+    handoff_.on_ring_adopted();
+    publish_sync();
+  }
+  void on_departed() override { node_.host_.on_departed(); }
+  void fail(const std::string& message) override { node_.host_.on_failure(message); }
+
+  Node& node_;
+  Standing standing_;
+  Peer self_{standing_.id, standing_.address};
+  Messenger messenger_;
+  Context context_;
+  Membership membership_;
+  Shard shard_;
+  Handoff handoff_;
+  Lobby lobby_;
+  Instant started_ = context_.runtime.now();
+};
+
+Node::Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host)
+    : settings_(std::move(settings)),
+      runtime_(runtime),
+      network_(network),
+      host_(host),
+      store_(
+          disk, [&runtime](Task task) { runtime.defer(std::move(task)); },
+          [&host](const std::string& cause) {
+            host.on_failure(fmt::format(
+                "the data directory cannot be used: {}. Nothing in doubt was acknowledged. Check "
+                "the disk and its free space, then start the node again.",
+                cause));
+          }) {
+  load_notes(store_, [this](Notes notes) { start(std::move(notes)); });
+}
+
+Node::~Node() = default;
+
+// The boot number is synced before any message leaves, since ballots and requests rely on it.
+void Node::start(Notes notes) {
+  const Identity identity = next_identity(notes, settings_.description, settings_.fresh_id);
+  if (const auto conflict = find_conflict(identity, notes)) return host_.on_failure(*conflict);
+  notes.identity = identity;
+  store_.when_synced(save(store_, identity), [this, notes = std::move(notes)] {
+    runtime_.log(Severity::info, fmt::format("node {} at {}, rack {}", to_string(notes.identity.id),
+                                             settings_.address, notes.identity.profile.rack));
+    running_ = std::make_unique<Running>(*this, notes);
+    running_->start();
+    host_.on_started();
+  });
+}
+
+void Node::receive(std::string_view frame) {
+  if (running_) running_->receive(frame);
+}
+
+Backend& Node::backend() {
+  INVARIANT(running_ != nullptr);
+  return *running_;
+}
+
+}  // namespace gyre

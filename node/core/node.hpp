@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "node/membership/identity.hpp"
+#include "node/runtime/backend.hpp"
+#include "node/runtime/network.hpp"
+#include "node/runtime/runtime.hpp"
+#include "storage/disk.hpp"
+
+namespace gyre {
+
+struct NodeSettings {
+  std::string address;  // Where other nodes reach this one.
+  std::vector<std::string> seeds;
+  Description description;
+  NodeId fresh_id;  // Taken if the disk is empty.
+  std::size_t cache_bytes = 0;
+};
+
+// The process or the simulation that runs a node. No call destroys the node before it returns.
+class NodeHost {
+ public:
+  virtual ~NodeHost() = default;
+
+  // The node has read its disk. Only from now on may backend() be used.
+  virtual void on_started() = 0;
+
+  // The node was decommissioned. It can still finish its commands, and its data is not needed.
+  virtual void on_departed() = 0;
+
+  // The node must be stopped. The message gives the cause and the remedy.
+  virtual void on_failure(const std::string& message) = 0;
+};
+
+// A whole Gyre node but for its I/O: the same code runs in production and in the simulator.
+// To stop it, first stop the runtime and the disk from calling back, then destroy it.
+class Node {
+ public:
+  Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host);
+  ~Node();
+
+  // `frame` may hold anything.
+  void receive(std::string_view frame);
+
+  Backend& backend();
+
+ private:
+  class Running;
+
+  void start(Notes notes);
+
+  NodeSettings settings_;
+  Runtime& runtime_;
+  Network& network_;
+  NodeHost& host_;
+  Store store_;
+  std::unique_ptr<Running> running_;
+};
+
+}  // namespace gyre

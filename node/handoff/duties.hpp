@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "ring/topology.hpp"
+
+// What a ring asks each node to fetch and to delete.
+namespace gyre {
+
+struct Stretch {
+  Generation keyspace{};
+  TokenRange range;
+  ReplicaSet sources;  // The old replica set.
+};
+
+// Whether `member` must sync the route before the transition commits.
+//
+// Afterwards a majority of the new set must hold every chosen value. Gaining replicas sync, so only
+// staying ones can lack a value, and no more of them than the old set could spare. That is enough
+// unless the new set can spare fewer; then the staying replicas sync too.
+bool must_sync(const Route& route, MemberNumber member);
+
+std::vector<Stretch> stretches_to_sync(const Topology& topology, MemberNumber member);
+
+// Adjacent ranges come joined, and without sources.
+std::vector<Stretch> stretches_gained(const Topology& topology, MemberNumber member);
+std::vector<Stretch> stretches_not_held(const Topology& topology, MemberNumber member);
+
+// The members that the commit of a joint epoch waits for.
+std::vector<NodeId> members_that_sync(const Topology& topology);
+
+}  // namespace gyre

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "node/handoff/range_pull.hpp"
+#include "node/handoff/sync_source.hpp"
+#include "storage/notes.hpp"
+
+namespace gyre {
+
+// Makes this node's data match each ring that it adopts. In a joint epoch it empties the ranges it
+// gains and then fills them. In every epoch it deletes the ranges that it does not hold.
+class Handoff {
+ public:
+  // `on_synced` runs when synced_epoch() has changed.
+  Handoff(const Context& context, Shard& shard, HandoffMarks marks, Task on_synced);
+
+  // Call at once on adopting a ring, also the stored one at a start.
+  void on_ring_adopted();
+
+  void receive(NodeId from, SyncMessage& message);
+
+  Epoch synced_epoch() const { return synced_epoch_; }
+
+  // How much of this epoch's syncing is done, from 0 to 1.
+  double progress() const;
+
+ private:
+  void begin_sync();
+  void pull_next(std::uint32_t slot);
+  void finish_sync();
+  void remove_old_copies();
+  void save_marks_then(Task then);
+
+  Context context_;
+  Shard& shard_;
+  SyncSource source_;
+  HandoffMarks marks_;
+  Epoch synced_epoch_;
+  Task on_synced_;
+  std::vector<Stretch> stretches_;
+  std::size_t started_ = 0;
+  std::size_t finished_ = 0;
+  std::array<std::shared_ptr<RangePull>, 4> pulls_;
+};
+
+}  // namespace gyre

@@ -1,0 +1,258 @@
+#include "node/membership/membership.hpp"
+
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "node/membership/identity.hpp"
+
+namespace gyre {
+namespace {
+
+NodeState initial_state(const Notes& notes, const std::string& address) {
+  const Identity& identity = notes.identity;
+  return {.id = identity.id,
+          .boot = identity.boot,
+          .address = address,
+          .profile = identity.profile,
+          .leaving = identity.leaving,
+          .synced_epoch = notes.handoff.synced};
+}
+
+}  // namespace
+
+Membership::Membership(const Context& context, const Notes& notes, std::vector<std::string> seeds,
+                       MembershipHost& host)
+    : context_(context),
+      host_(host),
+      identity_(notes.identity),
+      seeds_(std::move(seeds)),
+      self_(initial_state(notes, context.standing.address)),
+      discovery_(self_, identity_.cluster_name, seeds_, *this),
+      vote_(context, notes.ring_ballots, [this](Ring ring) { on_newer_ring(std::move(ring)); }),
+      saved_epoch_(notes.ring.epoch),
+      contacts_(notes.contacts) {
+  if (notes.ring.epoch == 0) return;
+  stored_ring_ = notes.ring;
+  for (const auto& member : notes.ring.members) {
+    const auto contact = std::find_if(contacts_.begin(), contacts_.end(),
+                                      [&](const Contact& c) { return c.id == member.id; });
+    if (contact == contacts_.end()) continue;
+    remembered_.push_back(
+        {.id = member.id, .address = contact->address, .profile = member.profile});
+  }
+}
+
+void Membership::start() {
+  if (stored_ring_) return take_up(*std::exchange(stored_ring_, std::nullopt));
+  repeat(context_.runtime, Discovery::kInterval, [this] {
+    discovery_.tick(context_.runtime.now());
+    return !context_.standing.topology;
+  });
+}
+
+bool Membership::admit(const Envelope& envelope) {
+  Standing& standing = context_.standing;
+  if (!gossiper_ || envelope.cluster != standing.cluster) return false;
+  if (envelope.to && envelope.to != standing.id) return false;
+  standing.observe(envelope.counter);
+  context_.messenger.heard_from(envelope.from, envelope.from_address);
+  if (envelope.epoch > standing.epoch()) {
+    gossiper_->note_epoch({envelope.from, envelope.from_address}, envelope.epoch,
+                          context_.runtime.now());
+  }
+  if (removed() && envelope.epoch >= removed_in_) know_of_removal_.insert(envelope.from);
+  return true;
+}
+
+void Membership::on_foreign_message(const Envelope& envelope) {
+  const Instant now = context_.runtime.now();
+  if (!envelope.cluster || envelope.cluster == context_.standing.cluster) return;
+  if (!context_.standing.cluster) {
+    return discovery_.called_by(envelope.cluster, {envelope.from, envelope.from_address},
+                                envelope.to, now);
+  }
+  if (now < next_foreign_warning_) return;
+  next_foreign_warning_ = now + 1min;
+  warn(fmt::format(
+      "ignoring the node at {}, which belongs to another cluster ({}). Correct its --seeds, or "
+      "start it in an empty data directory to have it join this one.",
+      absl::CHexEscape(envelope.from_address), to_string(envelope.cluster)));
+}
+
+void Membership::receive(const Peer& from, DiscoveryMessage& message) {
+  discovery_.receive(from, std::move(message), context_.runtime.now());
+}
+
+void Membership::receive(const Peer& from, GossipMessage& message) {
+  gossiper_->receive(from, std::move(message), context_.runtime.now(),
+                     context_.runtime.wall_time());
+}
+
+void Membership::receive(const Peer& from, VoteMessage& message) {
+  if (context_.standing.topology) vote_.receive(from.id, message);
+}
+
+void Membership::send(const Peer& to, GossipMessage message) {
+  context_.messenger.send_directly(to, std::move(message));
+}
+
+void Membership::send(const Peer& to, DiscoveryMessage message) {
+  context_.messenger.send_directly(to, std::move(message));
+}
+
+void Membership::warn(const std::string& message) {
+  context_.runtime.log(Severity::warning, message);
+}
+
+void Membership::fail(const std::string& message) {
+  host_.fail(message);
+}
+
+// The cluster's id is told to nobody before its first ring is synced, or a crash would found two.
+void Membership::found(std::vector<NodeState> founders) {
+  std::vector<Candidate> candidates;
+  candidates.reserve(founders.size());
+  for (const auto& founder : founders) candidates.push_back({founder.id, founder.profile});
+  remembered_.assign(founders.begin() + 1, founders.end());
+  Random& random = context_.runtime.random();
+  const auto high = random.next();
+  on_newer_ring(found_ring(make_uuid<ClusterId>(high, random.next()), candidates));
+}
+
+void Membership::join(ClusterId cluster, const Peer& via) {
+  context_.runtime.log(Severity::info,
+                       fmt::format("found the cluster '{}' through {}", identity_.cluster_name,
+                                   absl::CHexEscape(via.address)));
+  if (std::count(seeds_.begin(), seeds_.end(), via.address) == 0) seeds_.push_back(via.address);
+  enter_cluster(cluster);
+}
+
+void Membership::enter_cluster(ClusterId cluster) {
+  context_.standing.cluster = cluster;
+  for (const auto& state : remembered_) context_.messenger.set_address(state.id, state.address);
+  GossipHost& host = *this;
+  gossiper_.emplace(self_, seeds_, std::exchange(remembered_, {}), host, context_.runtime.random());
+  driver_.emplace(context_, *gossiper_, vote_);
+  repeat(context_.runtime, GossipSettings().interval, [this] {
+    gossiper_->tick(context_.runtime.now(), context_.runtime.wall_time());
+    return true;
+  });
+  repeat(context_.runtime, Driver::kInterval, [this] {
+    if (!context_.standing.topology) return true;
+    driver_->tick();
+    save_contacts();
+    continue_departure();
+    return true;
+  });
+}
+
+// Until the ring is synced the node goes on serving the old epoch, as it would after a crash.
+void Membership::on_newer_ring(Ring ring) {
+  const ClusterId cluster = context_.standing.cluster;
+  if (ring.epoch <= saved_epoch_ || (cluster && ring.cluster != cluster)) return;
+  saved_epoch_ = ring.epoch;
+  const auto written = save(context_.store, ring);
+  context_.store.when_synced(
+      written, [this, ring = std::move(ring)]() mutable { take_up(std::move(ring)); });
+}
+
+void Membership::take_up(Ring ring) {
+  if (const auto conflict = find_conflict(identity_, ring)) return fail(*conflict);
+  Standing& standing = context_.standing;
+  if (!removed() && std::count(ring.removed.begin(), ring.removed.end(), standing.id) > 0) {
+    removed_in_ = ring.epoch;
+  }
+  const ClusterId cluster = ring.cluster;
+  standing.topology = std::make_shared<const Topology>(std::move(ring));
+  if (const Member* self = standing.topology->member(standing.id)) standing.number = self->number;
+  discovery_.settle(cluster);
+  if (!gossiper_) enter_cluster(cluster);
+  gossiper_->set_ring(standing.topology);
+  contacts_stale_ = true;
+  log_ring();
+  host_.on_ring_adopted();
+  announce();
+}
+
+void Membership::log_ring() const {
+  const Ring& ring = context_.standing.topology->ring();
+  const auto count = [&](MemberState state) {
+    return std::count_if(ring.members.begin(), ring.members.end(),
+                         [&](const Member& member) { return member.state == state; });
+  };
+  auto line = fmt::format("ring epoch {}: {} normal", ring.epoch, count(MemberState::normal));
+  if (ring.joint) {
+    line += fmt::format(", {} joining, {} leaving; moving data", count(MemberState::joining),
+                        count(MemberState::leaving));
+  }
+  if (removed()) line += "; this node has left";
+  context_.runtime.log(Severity::info, line);
+}
+
+void Membership::on_node_changed(const NodeState& state) {
+  context_.messenger.set_address(state.id, state.address);
+  contacts_stale_ = true;
+  if (state.down) context_.messenger.mark_late(state.id);
+  if (state.down ? !down_.insert(state.id).second : down_.erase(state.id) == 0) return;
+  context_.runtime.log(state.down ? Severity::warning : Severity::info,
+                       fmt::format("node {} is {}", absl::CHexEscape(state.address),
+                                   state.down ? "down" : "up again"));
+}
+
+void Membership::save_contacts() {
+  if (!std::exchange(contacts_stale_, false)) return;
+  std::vector<Contact> contacts;
+  for (const auto& [id, state] : gossiper_->nodes()) {
+    if (id != identity_.id) contacts.push_back({id, state.address});
+  }
+  if (contacts == contacts_) return;
+  contacts_ = std::move(contacts);
+  save(context_.store, contacts_);
+}
+
+void Membership::publish_sync(Epoch synced_epoch, double progress) {
+  const bool news = synced_epoch != self_.synced_epoch;
+  self_.synced_epoch = synced_epoch;
+  self_.sync_permille = static_cast<std::uint32_t>(progress * 1000);
+  if (!gossiper_) return;
+  gossiper_->update_self(self_);
+  if (news) announce();
+}
+
+void Membership::publish_load(std::uint64_t bytes) {
+  self_.load_bytes = bytes;
+  if (gossiper_) gossiper_->update_self(self_);
+}
+
+void Membership::request_leave(Task done) {
+  identity_.leaving = true;
+  context_.store.when_synced(save(context_.store, identity_),
+                             [this, done = std::move(done)]() mutable {
+                               self_.leaving = true;
+                               gossiper_->update_self(self_);
+                               announce();
+                               done();
+                             });
+}
+
+// The others may have needed this node's vote to choose the ring without it, so it stays until they
+// have that ring.
+void Membership::continue_departure() {
+  if (!removed() || departed_) return;
+  const auto& members = context_.standing.topology->ring().members;
+  const auto informed = std::count_if(members.begin(), members.end(), [&](const Member& member) {
+    return know_of_removal_.contains(member.id);
+  });
+  if (static_cast<std::size_t>(informed) < majority_of(members.size())) return announce();
+  departed_ = true;
+  host_.on_departed();
+}
+
+void Membership::announce() {
+  gossiper_->announce(context_.runtime.now(), context_.runtime.wall_time());
+}
+
+}  // namespace gyre

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gossip/discovery.hpp"
+#include "node/membership/driver.hpp"
+#include "node/wire/frame.hpp"
+
+namespace gyre {
+
+class MembershipHost {
+ public:
+  virtual ~MembershipHost() = default;
+
+  // The standing holds a new topology.
+  virtual void on_ring_adopted() = 0;
+
+  // This node has been removed, and a majority of the others know it.
+  virtual void on_departed() = 0;
+
+  // The node cannot go on. The message gives the cause and the remedy.
+  virtual void fail(const std::string& message) = 0;
+};
+
+// This node's place in its cluster: finds or founds the cluster, gossips, adopts each ring durably,
+// and takes its part in choosing the next.
+class Membership final : private GossipHost, private DiscoveryHost {
+ public:
+  // `notes.identity` must be this start's, and synced.
+  Membership(const Context& context, const Notes& notes, std::vector<std::string> seeds,
+             MembershipHost& host);
+
+  void start();
+
+  // Whether the frame is from this cluster and for this node. Only discovery messages are read
+  // from any other.
+  bool admit(const Envelope& envelope);
+  void on_foreign_message(const Envelope& envelope);
+
+  void receive(const Peer& from, DiscoveryMessage& message);
+  void receive(const Peer& from, GossipMessage& message);
+  void receive(const Peer& from, VoteMessage& message);
+
+  void publish_sync(Epoch synced_epoch, double progress);
+  void publish_load(std::uint64_t bytes);
+
+  // Asks to leave. `done` runs once that wish would survive a restart.
+  void request_leave(Task done);
+
+  const Identity& identity() const { return identity_; }
+  bool removed() const { return removed_in_ != 0; }
+
+  // Null until a cluster is found.
+  const Gossiper* gossiper() const { return gossiper_ ? &*gossiper_ : nullptr; }
+
+ private:
+  void send(const Peer& to, GossipMessage message) override;
+  void on_newer_ring(Ring ring) override;
+  void on_node_changed(const NodeState& state) override;
+
+  void send(const Peer& to, DiscoveryMessage message) override;
+  void found(std::vector<NodeState> founders) override;
+  void join(ClusterId cluster, const Peer& via) override;
+  void warn(const std::string& message) override;
+  void fail(const std::string& message) override;
+
+  void enter_cluster(ClusterId cluster);
+  void take_up(Ring ring);
+  void log_ring() const;
+  void save_contacts();
+  void continue_departure();
+  void announce();
+
+  Context context_;
+  MembershipHost& host_;
+  Identity identity_;
+  std::vector<std::string> seeds_;
+  NodeState self_;
+  std::optional<Ring> stored_ring_;
+  std::vector<NodeState> remembered_;
+  Discovery discovery_;
+  RingVote vote_;
+  std::optional<Gossiper> gossiper_;
+  std::optional<Driver> driver_;
+  Epoch saved_epoch_ = 0;
+
+  std::vector<Contact> contacts_;
+  bool contacts_stale_ = false;
+  std::set<NodeId> down_;
+  Instant next_foreign_warning_;
+
+  Epoch removed_in_ = 0;
+  std::set<NodeId> know_of_removal_;
+  bool departed_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "node/replication/round.hpp"
+
+namespace gyre {
+
+// Runs this node's operations: one round at a time for each partition, and a bounded number of
+// rounds in all. The node must be or have been a member.
+class Coordinator final : private RoundHost {
+ public:
+  using ClusterTime = absl::AnyInvocable<WallTime() const>;
+
+  Coordinator(const Context& context, ClusterTime cluster_time);
+
+  // The operation's deadline counts from `submitted`.
+  void submit(PartitionKey partition, std::unique_ptr<Operation> operation, Instant submitted);
+
+  void receive(NodeId from, ReplicaReply& reply);
+
+ private:
+  struct Slot {
+    Slot(const Context& context, RoundHost& host, std::uint32_t index)
+        : round(context, host, index), index(index) {}
+
+    Round round;
+    std::uint32_t index;
+    enum class State : std::uint8_t { free, waiting, running } state = State::free;
+    std::size_t charged_bytes = 0;
+  };
+
+  WallTime cluster_time() const override { return cluster_time_(); }
+  void report(Finished finished) override;
+  void resume_after(Duration pause, RequestId id) override;
+
+  Slot& slot_for(PartitionKey partition);
+  Slot* awaiting(RequestId id);
+  void settle(Slot& slot);
+  void free(Slot& slot);
+  void advance_soon();
+  void start_waiting();
+  void start(Slot& slot, std::size_t charged_bytes);
+  void deliver_finished();
+  void sweep_soon();
+
+  Context context_;
+  ClusterTime cluster_time_;
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::vector<Slot*> free_;
+  absl::flat_hash_map<std::string_view, Slot*> by_partition_;
+  std::deque<Slot*> waiting_;
+  std::deque<Slot*> waiting_bulk_;  // These wait for bytes too, and small rounds pass them.
+  std::vector<Finished> finished_;
+  std::vector<Finished> in_delivery_;
+  std::size_t running_ = 0;
+  std::size_t running_bytes_ = 0;
+  std::size_t queued_bytes_ = 0;
+  bool advance_deferred_ = false;
+  bool sweep_scheduled_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "node/replication/merge.hpp"
+#include "node/runtime/operation.hpp"
+
+namespace gyre {
+
+// The changes that a batch of operations makes on top of a merged partition.
+class Draft final : public PartitionView {
+ public:
+  Draft(const Merged& base, WallTime now) : base_(base), now_(now) {}
+
+  WallTime now() const override { return now_; }
+  std::optional<std::string_view> value() const override;
+  void set_value(std::optional<std::string> value) override;
+  std::optional<std::string_view> row(std::string_view name) override;
+  void set_row(std::string_view name, std::optional<std::string> content) override;
+
+  std::size_t writes() const { return writes_; }
+  std::size_t written_bytes() const { return written_bytes_; }
+
+  // Rows that were needed but not fetched. If there are any, the draft is void.
+  const std::vector<std::string>& missing_rows() const { return missing_rows_; }
+
+  // The head to propose under `ballot`, with the base's changes carried on. May find rows missing.
+  Head into_head(const Ballot& ballot);
+
+ private:
+  const Merged& base_;
+  WallTime now_;
+  bool value_set_ = false;
+  std::optional<std::string> value_;
+  std::map<std::string, std::optional<std::string>, std::less<>> rows_;
+  std::vector<std::string> missing_rows_;
+  std::size_t writes_ = 0;
+  std::size_t written_bytes_ = 0;
+};
+
+}  // namespace gyre

@@ -1,0 +1,70 @@
+#include "node/replication/merge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+void keep_newer(Merged& merged, const std::string& name, const Record& row) {
+  auto& kept = merged.rows[name];
+  if (row.version > kept.version) kept = row;
+}
+
+// Drops the changes that all these replicas have applied, and moves the others' bodies to the rows.
+// A majority then has every change that no head carries.
+bool settle_changes(Merged& merged, std::span<const Snapshot> snapshots,
+                    const std::vector<std::string>& row_names) {
+  std::vector<Head> heads;
+  for (const auto& snapshot : snapshots) {
+    auto head = decode_head(snapshot.head);
+    if (!head) return false;
+    heads.push_back(std::move(*head));
+  }
+  std::erase_if(merged.head.changes, [&](const RowChange& change) {
+    const auto fetched = std::lower_bound(row_names.begin(), row_names.end(), change.name);
+    const bool was_fetched = fetched != row_names.end() && *fetched == change.name;
+    const auto row_index = static_cast<std::size_t>(fetched - row_names.begin());
+    bool applied_by_all = true;
+    for (std::size_t i = 0; i < heads.size(); ++i) {
+      const RowChange* theirs = heads[i].change(change.name);
+      if (theirs != nullptr && theirs->row.version != change.row.version) theirs = nullptr;
+      if (theirs != nullptr && (!theirs->applied || !theirs->row.body)) {
+        keep_newer(merged, change.name, theirs->row);
+      }
+      applied_by_all &= (theirs != nullptr && theirs->applied) ||
+                        (was_fetched && snapshots[i].rows[row_index].version >= change.row.version);
+    }
+    return applied_by_all;
+  });
+  for (auto& change : merged.head.changes) {
+    change = {std::move(change.name), {change.row.version}};
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<Merged> merge(std::span<const Snapshot> snapshots,
+                            const std::vector<std::string>& row_names) {
+  const auto [lowest, highest] = std::minmax_element(
+      snapshots.begin(), snapshots.end(),
+      [](const Snapshot& a, const Snapshot& b) { return a.head.version < b.head.version; });
+  auto head = decode_head(highest->head);
+  if (!head) return std::nullopt;
+
+  Merged merged{highest->head.version, std::move(*head)};
+  merged.chosen = lowest->head.version == merged.version;
+  for (const auto& snapshot : snapshots) {
+    for (std::size_t i = 0; i < row_names.size(); ++i) {
+      keep_newer(merged, row_names[i], snapshot.rows[i]);
+      merged.chosen &= snapshot.rows[i].version <= merged.version;
+    }
+  }
+  if (!merged.head.changes.empty() && !settle_changes(merged, snapshots, row_names)) {
+    return std::nullopt;
+  }
+  return merged;
+}
+
+}  // namespace gyre

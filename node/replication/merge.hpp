@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "node/replication/head.hpp"
+#include "node/wire/messages.hpp"
+
+namespace gyre {
+
+// A partition as a majority of its replicas describe it.
+struct Merged {
+  Ballot version;  // The highest among the heads.
+  // That head. Its changes are only those that some replica has yet to apply, without bodies.
+  Head head;
+  // The highest version of each row that was fetched or came with a change.
+  std::map<std::string, Record, std::less<>> rows;
+  // Every replica reported that head and no newer row, so this state is chosen.
+  bool chosen = false;
+};
+
+// `row_names` ascend, and each snapshot has one row for each. Empty if a head is undecodable.
+std::optional<Merged> merge(std::span<const Snapshot> snapshots,
+                            const std::vector<std::string>& row_names);
+
+}  // namespace gyre

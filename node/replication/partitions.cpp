@@ -1,0 +1,174 @@
+#include "node/replication/partitions.hpp"
+
+#include <absl/hash/hash.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace gyre {
+namespace {
+
+constexpr std::size_t kMostWaitingVisits = 200'000;
+constexpr std::size_t kBytesPerBucket = 256;
+constexpr std::size_t kAllocatorOverhead = 48;
+
+}  // namespace
+
+std::size_t Partitions::Hash::operator()(const PartitionKey& key) const {
+  return absl::Hash<std::string>()(key.head_key());
+}
+
+Partitions::Partitions(const Context& context, std::size_t capacity_bytes, Ballot floor)
+    : context_(context),
+      capacity_bytes_(capacity_bytes),
+      floor_(floor),
+      buckets_(std::bit_floor(std::max<std::size_t>(capacity_bytes / kBytesPerBucket, 1024))),
+      index_(Index::bucket_traits(buckets_.data(), buckets_.size())) {}
+
+Partitions::~Partitions() {
+  index_.clear();
+  oldest_first_.clear_and_dispose(std::default_delete<Partition>());
+}
+
+std::size_t Partitions::footprint(const Partition& partition) {
+  return sizeof(Partition) + kAllocatorOverhead + partition.key_.head_key().size() +
+         (partition.head_ ? partition.head_->size() : 0);
+}
+
+Partitions::Partition& Partitions::find_or_add(const PartitionKey& key) {
+  Index::insert_commit_data place;
+  const auto [found, absent] = index_.insert_check(key, Hash(), Equal(), place);
+  if (!absent) {
+    found->recently_used_ = true;
+    return *found;
+  }
+  auto& partition = *new Partition;
+  partition.key_ = key;
+  partition.promise = floor_;
+  index_.insert_commit(partition, place);
+  oldest_first_.push_back(partition);
+  bytes_ += footprint(partition);
+  trim_soon();
+  return partition;
+}
+
+void Partitions::enqueue(Partition& partition, Partition::Visit visit) {
+  const bool idle = !partition.queue_;
+  if (idle) partition.queue_ = std::make_unique<std::list<Partition::Visit>>();
+  partition.queue_->push_back(std::move(visit));
+  ++waiting_visits_;
+  if (idle) advance(partition);
+}
+
+void Partitions::advance(Partition& partition) {
+  while (!partition.queue_->empty()) {
+    const Need& need = partition.queue_->front().need;
+    if (need.head && !partition.head_) return load_head(partition);
+    if (!need.rows.empty()) {
+      // Rows are not cached, so the disk must first hold every earlier write.
+      return context_.store.when_synced(partition.last_write_,
+                                        [this, &partition] { load_rows(partition); });
+    }
+    run_first(partition, {});
+  }
+  partition.queue_.reset();
+}
+
+// A head that is not in memory has no unsynced write, so the disk's is the latest.
+void Partitions::load_head(Partition& partition) {
+  Lookup lookup;
+  lookup.keys.push_back(partition.key_.head_key());
+  context_.store.read(std::move(lookup), [this, &partition](const Lookup& found) {
+    auto head = decode(found.values.front());
+    if (!head) return;
+    set_head(partition, std::move(head));
+    advance(partition);
+  });
+}
+
+void Partitions::load_rows(Partition& partition) {
+  const Need& need = partition.queue_->front().need;
+  Lookup lookup{.budget = kMostRowBytes};
+  if (!need.row_bodies) lookup.value_prefix = kRecordHeaderBytes;
+  for (const auto& name : need.rows) lookup.keys.push_back(partition.key_.row_key(name));
+  context_.store.read(std::move(lookup), [this, &partition](const Lookup& found) {
+    Rows rows;
+    for (const auto& stored : found.values) {
+      auto row = decode(stored);
+      if (!row) return;
+      rows.push_back(std::move(*row));
+    }
+    run_first(partition, std::move(rows));
+    advance(partition);
+  });
+}
+
+void Partitions::run_first(Partition& partition, Rows rows) {
+  partition.queue_->front().run(partition, std::move(rows));
+  partition.queue_->pop_front();
+  --waiting_visits_;
+}
+
+std::optional<Record> Partitions::decode(const std::optional<std::string>& stored) {
+  auto record = stored ? decode_record(*stored) : Record{};
+  if (!record) context_.store.fail("a stored record is damaged");
+  return record;
+}
+
+void Partitions::set_head(Partition& partition, std::optional<Record> head) {
+  bytes_ -= footprint(partition);
+  partition.head_ = std::move(head);
+  bytes_ += footprint(partition);
+  trim_soon();
+}
+
+void Partitions::write_head(Partition& partition, Record head) {
+  partition.promise = std::max(partition.promise, head.version);
+  partition.last_write_ = context_.store.write({partition.key_.head_key(), encode_record(head)});
+  set_head(partition, std::move(head));
+}
+
+void Partitions::write_row(Partition& partition, std::string_view name, const Record& row) {
+  partition.last_write_ = context_.store.write({partition.key_.row_key(name), encode_record(row)});
+}
+
+void Partitions::erase(Partition& partition, std::string record_key) {
+  if (record_key == partition.key_.head_key()) set_head(partition, Record{});
+  partition.last_write_ = context_.store.write({std::move(record_key)});
+}
+
+bool Partitions::congested() const {
+  return waiting_visits_ > kMostWaitingVisits || context_.store.congested();
+}
+
+// Deferred, so that no partition disappears under a visit.
+void Partitions::trim_soon() {
+  if (bytes_ <= capacity_bytes_ || std::exchange(trim_deferred_, true)) return;
+  context_.runtime.defer([this] {
+    trim_deferred_ = false;
+    trim();
+  });
+}
+
+// Second-chance eviction.
+void Partitions::trim() {
+  constexpr int kMostSkipsInARow = 256;
+  const Instant now = context_.runtime.now();
+  for (int skips = 0; bytes_ > capacity_bytes_ && skips < 2 * kMostSkipsInARow;) {
+    Partition& partition = oldest_first_.front();
+    oldest_first_.pop_front();
+    const bool in_use = partition.queue_ || partition.held_until > now ||
+                        !context_.store.is_synced(partition.last_write_);
+    if (in_use || (std::exchange(partition.recently_used_, false) && skips < kMostSkipsInARow)) {
+      oldest_first_.push_back(partition);
+      ++skips;
+      continue;
+    }
+    skips = 0;
+    floor_ = std::max(floor_, partition.promise);
+    bytes_ -= footprint(partition);
+    index_.erase_and_dispose(index_.iterator_to(partition), std::default_delete<Partition>());
+  }
+}
+
+}  // namespace gyre

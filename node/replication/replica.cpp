@@ -1,0 +1,207 @@
+#include "node/replication/replica.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "node/replication/head.hpp"
+#include "storage/notes.hpp"
+
+namespace gyre {
+namespace {
+
+// How far the stored ceiling runs ahead of the promises. More saves fsyncs; after a restart, every
+// node's ballot clock jumps by up to this much.
+constexpr std::uint64_t kCeilingLead = Duration(10s).count();
+
+// How long a rival waits for the running round's Accept. Only a lost message or a dead coordinator
+// makes it wait that long.
+constexpr Duration kTurn = 25ms;
+
+}  // namespace
+
+Replica::Replica(const Context& context, Partitions& partitions, std::uint64_t ceiling)
+    : context_(context),
+      partitions_(partitions),
+      synced_ceiling_(ceiling),
+      written_ceiling_(ceiling) {}
+
+void Replica::receive(NodeId from, ReplicaRequest& request) {
+  std::visit([&](auto& held) { handle(from, held); }, request);
+}
+
+// Epochs are checked inside the visit, since a newer one may be adopted while it waits.
+
+void Replica::handle(NodeId from, Read& read) {
+  if (turn_away_if_congested(from, read.id)) return;
+  const auto row_count = read.rows.size();
+  partitions_.visit(
+      read.partition, {.head = true, .rows = std::move(read.rows)},
+      [this, from, id = read.id, epoch = read.epoch, row_count](Partition& partition, auto rows) {
+        auto cause = objection(partition, epoch);
+        if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
+        if (cause) return refuse(from, id, *cause, partition.promise);
+        reply_when_synced(from, partition.last_write(),
+                          Snapshot{id, partition.head(), std::move(rows)});
+      });
+}
+
+void Replica::handle(NodeId from, Prepare& prepare) {
+  if (turn_away_if_congested(from, prepare.id)) return;
+  Partitions::Need need{.head = true, .rows = prepare.rows};
+  partitions_.visit(
+      prepare.partition, std::move(need),
+      [this, from, id = prepare.id, ballot = prepare.ballot, names = std::move(prepare.rows)](
+          Partition& partition, auto rows) mutable {
+        auto cause = objection(partition, ballot);
+        if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
+        if (cause) return refuse(from, id, *cause, partition.promise);
+        const Instant now = context_.runtime.now();
+        if (partition.held_until > now && partition.promise.node != ballot.node) {
+          return wait_for_turn(partition, {from, {id, partition.key(), ballot, std::move(names)}});
+        }
+        partition.promise = ballot;
+        partition.held_until = now + kTurn;
+        reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
+                          Snapshot{id, partition.head(), std::move(rows)});
+      });
+}
+
+// The promise is never below the head's version, so the old head need not be read.
+void Replica::handle(NodeId from, Accept& accept) {
+  if (turn_away_if_congested(from, accept.id)) return;
+  partitions_.visit(accept.partition, {},
+                    [this, from, id = accept.id, ballot = accept.ballot,
+                     head = std::move(accept.head)](Partition& partition, const auto&) mutable {
+                      if (const auto cause = objection(partition, ballot)) {
+                        return refuse(from, id, *cause, partition.promise);
+                      }
+                      raise_ceiling_over(ballot);
+                      partitions_.write_head(partition, {ballot, std::move(head)});
+                      reply_when_synced(from, partition.last_write(), Accepted{id});
+                      pass_turn(partition);
+                    });
+}
+
+// Any head at or above a chosen ballot descends from it, so its changes up to that ballot are
+// chosen too.
+void Replica::handle(NodeId /*from*/, Commit& commit) {
+  if (partitions_.congested()) return;
+  Partitions::Need need{.head = true, .rows = commit.rows, .row_bodies = false};
+  partitions_.visit(commit.partition, std::move(need),
+                    [this, chosen = commit.ballot, names = std::move(commit.rows)](
+                        Partition& partition, const auto& rows) {
+                      const Ballot version = partition.head().version;
+                      if (version < chosen || objection(partition, context_.standing.epoch()))
+                        return;
+                      auto head = decode_head(partition.head());
+                      if (!head) return;
+                      bool any = false;
+                      for (std::size_t i = 0; i < rows.size(); ++i) {
+                        RowChange* change = head->change(names[i]);
+                        if (change == nullptr || change->applied || change->row.version > chosen)
+                          continue;
+                        if (change->row.version > rows[i].version) {
+                          partitions_.write_row(partition, names[i], change->row);
+                        }
+                        if (change->row.body) change->row.body.emplace();
+                        change->applied = any = true;
+                      }
+                      if (any) partitions_.write_head(partition, {version, encode_head(*head)});
+                    });
+}
+
+void Replica::handle(NodeId /*from*/, Release& release) {
+  if (partitions_.congested()) return;
+  partitions_.visit(
+      release.partition, {}, [this, ballot = release.ballot](Partition& partition, const auto&) {
+        if (partition.promise == ballot) return pass_turn(partition);
+        const auto found = waiting_.find(partition.key().head_key());
+        if (found == waiting_.end()) return;
+        std::erase_if(found->second, [&](const Waiting& w) { return w.prepare.ballot == ballot; });
+      });
+}
+
+void Replica::install_chosen(Partition& partition, Record head) {
+  raise_ceiling_over(head.version);
+  partitions_.write_head(partition, std::move(head));
+}
+
+bool Replica::turn_away_if_congested(NodeId from, RequestId id) {
+  if (!partitions_.congested()) return false;
+  refuse(from, id, Refusal::Cause::busy, {});
+  return true;
+}
+
+std::optional<Refusal::Cause> Replica::objection(const Partition& partition, Epoch epoch) const {
+  const Standing& standing = context_.standing;
+  if (!standing.topology || epoch != standing.epoch()) return Refusal::Cause::other_epoch;
+  const Keyspace* keyspace = standing.topology->keyspace(partition.key().keyspace());
+  if (keyspace == nullptr) return Refusal::Cause::other_epoch;
+  const Route& route = standing.topology->route(*keyspace, partition.key().token());
+  if (contains(route.current, standing.number)) return std::nullopt;
+  if (!contains(route.next, standing.number)) return Refusal::Cause::other_epoch;
+  if (!standing.gains_wiped) return Refusal::Cause::busy;
+  return std::nullopt;
+}
+
+std::optional<Refusal::Cause> Replica::objection(const Partition& partition,
+                                                 const Ballot& ballot) const {
+  if (const auto cause = objection(partition, ballot.epoch)) return cause;
+  if (ballot < partition.promise) return Refusal::Cause::outbid;
+  return std::nullopt;
+}
+
+void Replica::refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised) {
+  context_.messenger.send(to, ReplicaReply(Refusal{id, cause, promised}));
+}
+
+void Replica::reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply reply) {
+  if (context_.store.is_synced(sequence)) return context_.messenger.send(to, std::move(reply));
+  context_.store.when_synced(sequence, [this, to, reply = std::move(reply)]() mutable {
+    context_.messenger.send(to, std::move(reply));
+  });
+}
+
+// Promises live in memory, and a restart treats the ceiling as promised for every partition.
+// Returns the write that must be synced before a promise of `ballot` is given.
+Store::Sequence Replica::raise_ceiling_over(const Ballot& ballot) {
+  context_.standing.observe(ballot.counter);
+  if (ballot.counter + kCeilingLead / 2 > written_ceiling_) {
+    written_ceiling_ = ballot.counter + kCeilingLead;
+    ceiling_write_ = save(context_.store, PromiseCeiling{written_ceiling_});
+    context_.store.when_synced(ceiling_write_,
+                               [this, ceiling = written_ceiling_] { synced_ceiling_ = ceiling; });
+  }
+  return ballot.counter < synced_ceiling_ ? 0 : ceiling_write_;
+}
+
+// Coordinators of a hot partition take turns instead of outbidding each other. This is only timing,
+// so it cannot be unsafe. One waits only for a lower ballot, so none wait in a circle.
+void Replica::wait_for_turn(const Partition& partition, Waiting waiting) {
+  auto& line = waiting_[partition.key().head_key()];
+  const auto earlier = std::find_if(line.begin(), line.end(),
+                                    [&](const Waiting& w) { return w.from == waiting.from; });
+  if (earlier == line.end()) {
+    line.push_back(std::move(waiting));
+  } else if (earlier->prepare.ballot < waiting.prepare.ballot) {
+    *earlier = std::move(waiting);
+  }
+  context_.runtime.after(kTurn, [this, key = partition.key()] {
+    if (!waiting_.contains(key.head_key())) return;
+    partitions_.visit(key, {}, [this](Partition& later, const auto&) {
+      if (later.held_until <= context_.runtime.now()) pass_turn(later);
+    });
+  });
+}
+
+void Replica::pass_turn(Partition& partition) {
+  partition.held_until = {};
+  if (waiting_.empty()) return;
+  auto line = waiting_.extract(partition.key().head_key());
+  if (!line) return;
+  std::sort(line.mapped().begin(), line.mapped().end(),
+            [](const Waiting& a, const Waiting& b) { return a.prepare.ballot < b.prepare.ballot; });
+  for (auto& waiting : line.mapped()) handle(waiting.from, waiting.prepare);
+}
+
+}  // namespace gyre

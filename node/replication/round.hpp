@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "node/replication/draft.hpp"
+#include "node/wire/context.hpp"
+#include "node/wire/quorum.hpp"
+
+namespace gyre {
+
+// An operation may take this long, plus time for its size.
+inline constexpr Duration kCommandTimeout = 2s;
+
+// How often a running round is checked on.
+inline constexpr Duration kRoundSweep = 20ms;
+
+struct Finished {
+  std::unique_ptr<Operation> operation;
+  Outcome outcome = Outcome::done;
+  std::string result;
+};
+
+// What rounds need from their coordinator.
+class RoundHost {
+ public:
+  virtual ~RoundHost() = default;
+
+  virtual WallTime cluster_time() const = 0;
+  virtual void report(Finished finished) = 0;
+
+  // Calls Round::resume() then, if `id` is still the round's request.
+  virtual void resume_after(Duration pause, RequestId id) = 0;
+};
+
+// The operations that this node has queued for one partition, and the CASPaxos round that runs
+// them as a batch: prepare at a majority, execute on the highest head, accept at a majority.
+// A batch of readers first tries a single round trip.
+class Round {
+ public:
+  Round(const Context& context, RoundHost& host, std::uint32_t slot);
+
+  // Only while it is idle and empty.
+  void assign(PartitionKey partition) { partition_ = std::move(partition); }
+  const PartitionKey& partition() const { return partition_; }
+
+  void enqueue(std::unique_ptr<Operation> operation, Instant submitted);
+  bool empty() const { return queue_.empty(); }
+
+  // What the operations of the next batch carry.
+  std::size_t batch_bytes() const { return next_batch().bytes; }
+
+  // Starts a batch. The round is idle again once that has been reported.
+  void begin();
+  bool idle() const { return phase_ == Phase::idle; }
+
+  bool awaits(RequestId id) const { return !idle() && id == id_; }
+  void receive(NodeId from, Snapshot& snapshot);
+  void receive(NodeId from, const Accepted& accepted);
+  void receive(NodeId from, const Refusal& refusal);
+  void resume();
+
+  // Call every kRoundSweep while it is not empty.
+  void sweep(Instant now);
+
+ private:
+  enum class Phase : std::uint8_t { idle, reading, preparing, accepting, pausing };
+
+  struct Queued {
+    std::unique_ptr<Operation> operation;
+    Instant deadline;
+    bool in_doubt = false;  // An Accept with its changes has been sent.
+  };
+
+  // The results of the first operations in the queue, if the head of `ballot` is chosen.
+  struct Attempt {
+    Ballot ballot;
+    std::vector<std::string> results;
+  };
+
+  struct Execution {
+    Draft draft;
+    std::vector<std::string> results;
+    std::vector<std::size_t> writers;
+  };
+
+  struct Extent {
+    std::size_t operations = 0;
+    std::size_t bytes = 0;
+  };
+
+  Extent next_batch() const;
+  void look(Phase phase);
+  void on_read(const Merged& merged);
+  void on_prepared(const Merged& merged);
+  Execution execute(const Merged& merged, std::size_t most) const;
+  void propose(const Merged& merged, Execution execution);
+  void commit(const Ballot& chosen, std::vector<std::string> rows, bool follows_bulk);
+  void fetch_too(const std::vector<std::string>& rows, Phase phase);
+  void retry();
+  void release();
+
+  Quorum replicas() const;
+  void open_request(Phase phase, std::size_t bytes);
+  void expire(Instant now);
+  std::string explain_delay() const;
+  void conclude(std::vector<std::string> results);
+  void abandon(std::size_t count, Outcome outcome, const std::string& cause);
+  void end_batch(std::size_t count);
+
+  Context context_;
+  RoundHost& host_;
+  PartitionKey partition_;
+  std::vector<Queued> queue_;
+
+  // The batch.
+  Phase phase_ = Phase::idle;
+  std::size_t most_operations_ = 0;
+  std::vector<std::string> rows_;  // To fetch, ascending.
+  std::size_t found_missing_ = 0;  // How many of them only execution revealed.
+  std::vector<Attempt> sent_;      // Those that changed something, oldest first.
+  unsigned retries_ = 0;
+  std::optional<Refusal::Cause> last_refusal_;
+
+  // The request under way.
+  RequestId id_;
+  Ballot ballot_;
+  Message request_;
+  Quorum quorum_;
+  std::size_t queued_before_ = 0;  // Only these operations are older than its replies.
+  std::vector<Snapshot> snapshots_;
+  std::vector<std::string> results_;
+  std::vector<std::string> carried_rows_;
+  Instant widen_at_;
+  Instant repeat_at_;
+  Duration repeat_interval_{};
+  bool refused_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,137 @@
+#include "node/server/run_node.hpp"
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <random>
+#include <stdexcept>
+
+#include "node/clients/client_server.hpp"
+#include "node/core/node.hpp"
+#include "node/server/data_directory.hpp"
+#include "node/server/event_loop.hpp"
+#include "node/server/exposure.hpp"
+#include "node/transport/zmq_network.hpp"
+#include "storage/leveldb_disk.hpp"
+// After event_loop.hpp, which knows what Asio needs first.
+#include <boost/asio/ip/host_name.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+
+namespace gyre {
+namespace {
+
+// Gives `gyre decommission` and the other nodes' last requests time to see the node's end.
+constexpr Duration kLingerAfterLeaving = 500ms;
+
+std::uint64_t entropy() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+void prepare_process(const NodeOptions& options) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("gyre"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+  spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+  std::signal(SIGPIPE, SIG_IGN);
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+NodeSettings settings_of(const NodeOptions& options, const Exposure& exposure) {
+  NodeSettings settings{
+      .address = exposure.advertised.text(),
+      .description = {options.cluster_name, options.dc, options.rack, options.host_name,
+                      options.weight, boost::asio::ip::host_name()},
+      .fresh_id = make_uuid<NodeId>(entropy(), entropy()),
+      .cache_bytes = options.cache_bytes};
+  for (const auto& seed : options.seeds) settings.seeds.push_back(seed.text());
+  return settings;
+}
+
+// A node on real sockets and a real disk.
+class Server final : private NodeHost {
+ public:
+  Server(const NodeOptions& options, Exposure exposure, const DataDirectory& directory)
+      : options_(options),
+        exposure_(std::move(exposure)),
+        loop_(io_, entropy()),
+        signals_(io_, SIGINT, SIGTERM),
+        disk_(directory.database(), [this](Task task) { boost::asio::post(io_, std::move(task)); }),
+        node_(settings_of(options, exposure_), loop_, outgoing_, disk_, *this) {}
+
+  // Returns whether the node left its cluster.
+  bool run() {
+    signals_.async_wait([this](const boost::system::error_code&, int) { stop(); });
+    const auto keep_running = boost::asio::make_work_guard(io_);
+    io_.run();
+    return departed_;
+  }
+
+ private:
+  // The sockets open only once the node has accepted its data directory.
+  struct Outgoing final : Network {
+    std::optional<ZmqNetwork> network;
+
+    void send(const std::string& address, Lane lane, std::string frame) override {
+      if (network) network->send(address, lane, std::move(frame));
+    }
+  };
+
+  void on_started() override {
+    const auto& secrets = options_.secrets;
+    clients_.emplace(io_, exposure_.listen_ip, options_.listen.port, node_.backend(),
+                     secrets ? std::optional(secrets->password) : std::nullopt);
+    outgoing_.network.emplace(io_, exposure_.listen_ip, options_.listen.peer_port(),
+                              secrets ? std::optional(secrets->peer_keys) : std::nullopt,
+                              [this](std::string_view frame) { node_.receive(frame); });
+    spdlog::info("listening on {} for clients and on port {} for other nodes",
+                 options_.listen.text(), options_.listen.peer_port());
+  }
+
+  void on_departed() override {
+    departed_ = true;
+    loop_.after(kLingerAfterLeaving, [this] { stop(); });
+  }
+
+  // Unwinds out of run(), so that the node does nothing more.
+  void on_failure(const std::string& message) override { throw std::runtime_error(message); }
+
+  void stop() {
+    if (std::exchange(stopping_, true)) return;
+    spdlog::info("stopping");
+    if (!clients_) return io_.stop();
+    clients_->drain([this] { io_.stop(); });
+  }
+
+  const NodeOptions& options_;
+  Exposure exposure_;
+  boost::asio::io_context io_{1};
+  EventLoop loop_;
+  boost::asio::signal_set signals_;
+  LevelDbDisk disk_;
+  Outgoing outgoing_;
+  Node node_;
+  std::optional<ClientServer> clients_;
+  bool departed_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+void run_node(const NodeOptions& options) {
+  prepare_process(options);
+  Exposure exposure = check_exposure(options);
+  DataDirectory directory(options.data_dir);
+  const bool departed = Server(options, std::move(exposure), directory).run();
+  if (!departed) return;
+  directory.retire();
+  spdlog::info("decommissioned: the other nodes hold this node's data, and its copy is deleted");
+}
+
+}  // namespace gyre

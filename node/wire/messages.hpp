@@ -1,0 +1,165 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "gossip/messages.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+// All that nodes say to each other. Any message may be lost, repeated or reordered.
+namespace gyre {
+
+// Pairs replies with a request. No serial repeats, also across restarts.
+struct RequestId {
+  std::uint32_t slot = 0;  // Where the asker keeps the request.
+  std::uint64_t serial = 0;
+  GYRE_FIELDS(slot, serial)
+
+  bool operator==(const RequestId&) const = default;
+};
+
+inline bool are_row_names(const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(), is_row_name);
+}
+
+// Answered by a Snapshot or a Refusal.
+struct Read {
+  RequestId id;
+  PartitionKey partition;
+  Epoch epoch = 0;
+  std::vector<std::string> rows;
+  GYRE_FIELDS(id, partition, epoch, rows)
+
+  bool well_formed() const { return are_row_names(rows); }
+};
+
+// A Read that also asks the replica to refuse lower ballots from now on.
+struct Prepare {
+  RequestId id;
+  PartitionKey partition;
+  Ballot ballot;
+  std::vector<std::string> rows;
+  GYRE_FIELDS(id, partition, ballot, rows)
+
+  bool well_formed() const { return are_row_names(rows); }
+};
+
+// Answered by Accepted or a Refusal.
+struct Accept {
+  RequestId id;
+  PartitionKey partition;
+  Ballot ballot;
+  std::string head;
+  GYRE_FIELDS(id, partition, ballot, head)
+};
+
+// A majority accepted the head of `ballot`, so the changes it carries to `rows` may be applied.
+struct Commit {
+  PartitionKey partition;
+  Ballot ballot;
+  std::vector<std::string> rows;
+  GYRE_FIELDS(partition, ballot, rows)
+
+  bool well_formed() const { return are_row_names(rows); }
+};
+
+// No Accept will follow the Prepare of `ballot`, so rivals need not wait for one.
+struct Release {
+  PartitionKey partition;
+  Ballot ballot;
+  GYRE_FIELDS(partition, ballot)
+};
+
+using ReplicaRequest = std::variant<Read, Prepare, Accept, Commit, Release>;
+
+struct Snapshot {
+  RequestId id;
+  Record head;
+  std::vector<Record> rows;  // Those asked for, in that order.
+  GYRE_FIELDS(id, head, rows)
+};
+
+struct Accepted {
+  RequestId id;
+  GYRE_FIELDS(id)
+};
+
+struct Refusal {
+  enum class Cause : std::uint8_t { outbid, other_epoch, busy, too_large };
+
+  RequestId id;
+  Cause cause = Cause::busy;
+  Ballot promised;
+  GYRE_FIELDS(id, cause, promised)
+};
+
+using ReplicaReply = std::variant<Snapshot, Accepted, Refusal>;
+
+// Asks a replica of the old set for the first page of `span`. Unanswered if it cannot serve it.
+struct Fetch {
+  RequestId id;
+  Epoch epoch = 0;
+  Generation keyspace{};
+  TokenRange range;  // The route that `span` lies in.
+  KeySpan span;
+  // Set when another replica supplied the data: the digest of its keys and versions.
+  std::optional<std::uint64_t> digest;
+  GYRE_FIELDS(id, epoch, keyspace, range.first, range.last, span, digest)
+};
+
+struct KeyedRecord {
+  std::string key;
+  Record record;
+  GYRE_FIELDS(key, record)
+};
+
+struct Page {
+  RequestId id;
+  bool same = false;                 // The digest matched, so no records follow.
+  std::vector<KeyedRecord> records;  // Ascending. In answer to a digest, heads come without body.
+  std::string end;
+  GYRE_FIELDS(id, same, records, end)
+};
+
+using SyncMessage = std::variant<Fetch, Page>;
+
+// Paxos on the ring that follows the ballot's epoch. A voter that refuses stays silent.
+struct RingPrepare {
+  Ballot ballot;
+  GYRE_FIELDS(ballot)
+};
+
+struct RingPromise {
+  Ballot ballot;
+  Ballot accepted;
+  std::optional<Ring> ring;
+  GYRE_FIELDS(ballot, accepted, ring)
+
+  bool well_formed() const { return !ring || !find_flaw(*ring); }
+};
+
+struct RingAccept {
+  Ballot ballot;
+  Ring ring;
+  GYRE_FIELDS(ballot, ring)
+
+  bool well_formed() const { return !find_flaw(ring) && ring.epoch == ballot.epoch + 1; }
+};
+
+struct RingAccepted {
+  Ballot ballot;
+  GYRE_FIELDS(ballot)
+};
+
+using VoteMessage = std::variant<RingPrepare, RingPromise, RingAccept, RingAccepted>;
+
+// In each of these variants, an alternative's index is its tag on the wire: only append.
+using Message = std::variant<ReplicaRequest, ReplicaReply, SyncMessage, VoteMessage, GossipMessage,
+                             DiscoveryMessage>;
+
+}  // namespace gyre

@@ -1,0 +1,113 @@
+#include "node/wire/messenger.hpp"
+
+#include <utility>
+
+#include "node/wire/frame.hpp"
+
+namespace gyre {
+namespace {
+
+// Sending a long turn's messages in parts lets the peer start on them.
+constexpr std::size_t kFullFrameBytes = std::size_t{128} << 10U;
+
+std::size_t index_of(Lane lane) {
+  return static_cast<std::size_t>(lane);
+}
+
+}  // namespace
+
+Messenger::Messenger(Runtime& runtime, Network& network, const Standing& standing,
+                     Callback<Message&> deliver_own)
+    : runtime_(runtime),
+      network_(network),
+      standing_(standing),
+      deliver_own_(std::move(deliver_own)) {}
+
+void Messenger::send(NodeId to, Message&& message) {
+  if (to != standing_.id) return send(to, message);
+  own_.push_back(std::move(message));
+  flush_soon();
+}
+
+void Messenger::send(NodeId to, const Message& message, Lane lane) {
+  if (to == standing_.id) return send(to, Message(message));
+  const auto found = links_.find(to);
+  if (found == links_.end()) return;
+  Link& link = found->second;
+  const auto open_frame = [&](Lane in) -> std::string& {
+    auto& frame = link.frames[index_of(in)];
+    if (frame.empty()) {
+      begin(frame, to);
+      unflushed_.push_back(&link);
+      flush_soon();
+    }
+    return frame;
+  };
+
+  auto& frame = open_frame(lane);
+  const auto start = frame.size();
+  append_message(frame, message);
+  if (lane == Lane::small && frame.size() - start >= kBulkMessageBytes) {
+    lane = Lane::bulk;
+    open_frame(lane).append(frame, start);
+    frame = frame.substr(0, start);
+  }
+  if (link.frames[index_of(lane)].size() >= kFullFrameBytes) flush(link, lane);
+}
+
+void Messenger::send_directly(const Peer& to, const Message& message) {
+  std::string frame;
+  begin(frame, to.id);
+  append_message(frame, message);
+  const auto lane = frame.size() >= kBulkMessageBytes ? Lane::bulk : Lane::small;
+  network_.send(to.address, lane, std::move(frame));
+}
+
+void Messenger::set_address(NodeId node, const std::string& address) {
+  if (!address.empty()) links_[node].address = address;
+}
+
+void Messenger::heard_from(NodeId node, const std::string& address) {
+  auto& link = links_[node];
+  if (link.address != address) link.address = address;
+  link.late = false;
+}
+
+void Messenger::mark_late(NodeId node) {
+  if (const auto found = links_.find(node); found != links_.end()) found->second.late = true;
+}
+
+bool Messenger::is_late(NodeId node) const {
+  if (node == standing_.id) return false;
+  const auto found = links_.find(node);
+  return found == links_.end() || found->second.late;
+}
+
+void Messenger::begin(std::string& frame, NodeId to) const {
+  frame.reserve(1024);
+  begin_frame(frame, {standing_.cluster, standing_.id, standing_.address, to, standing_.epoch(),
+                      standing_.counter()});
+}
+
+void Messenger::flush(Link& link, Lane lane) {
+  auto& frame = link.frames[index_of(lane)];
+  if (!frame.empty()) network_.send(link.address, lane, std::exchange(frame, {}));
+}
+
+void Messenger::flush_soon() {
+  if (std::exchange(flush_deferred_, true)) return;
+  runtime_.defer([this] {
+    flush_deferred_ = false;
+    // Peers first, so that they work while this node does.
+    for (Link* link : unflushed_) {
+      flush(*link, Lane::small);
+      flush(*link, Lane::bulk);
+    }
+    unflushed_.clear();
+    own_in_delivery_.swap(own_);
+    for (auto& message : own_in_delivery_) deliver_own_(message);
+    own_in_delivery_.clear();
+  });
+}
+
+}  // namespace gyre

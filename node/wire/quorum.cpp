@@ -1,0 +1,100 @@
+#include "node/wire/quorum.hpp"
+
+#include <algorithm>
+
+namespace gyre {
+
+Quorum::Quorum(const Standing& standing, const ReplicaSet& current, const ReplicaSet& next)
+    : needed_current_(majority_of(current.size())),
+      needed_next_(next.empty() ? 0 : majority_of(next.size())) {
+  const auto add = [&](MemberNumber number, bool in_current) {
+    voters_.push_back(
+        {standing.topology->member(number)->id,
+         static_cast<std::uint32_t>(number) - static_cast<std::uint32_t>(standing.number),
+         in_current, contains(next, number)});
+  };
+  for (const auto number : current) add(number, true);
+  for (const auto number : next) {
+    if (!contains(current, number)) add(number, false);
+  }
+  // Each node prefers its successors: its requests share frames, and no node is everyone's choice.
+  std::sort(voters_.begin(), voters_.end(),
+            [](const Voter& a, const Voter& b) { return a.distance < b.distance; });
+}
+
+template <typename Counts>
+bool Quorum::majorities(Counts counts) const {
+  std::size_t current = 0;
+  std::size_t next = 0;
+  for (const auto& voter : voters_) {
+    if (!counts(voter)) continue;
+    current += voter.in_current ? 1 : 0;
+    next += voter.in_next ? 1 : 0;
+  }
+  return current >= needed_current_ && next >= needed_next_;
+}
+
+void Quorum::ask_all(Messenger& messenger, const Message& request) {
+  for (auto& voter : voters_) {
+    if (voter.state != State::unasked) continue;
+    voter.state = State::asked;
+    messenger.send(voter.id, request);
+  }
+}
+
+void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
+  std::size_t current = 0;
+  std::size_t next = 0;
+  for (const bool even_if_late : {false, true}) {
+    for (auto& voter : voters_) {
+      const bool useful =
+          (voter.in_current && current < needed_current_) || (voter.in_next && next < needed_next_);
+      if (!useful || voter.state != State::unasked) continue;
+      if (!even_if_late && messenger.is_late(voter.id)) continue;
+      current += voter.in_current ? 1 : 0;
+      next += voter.in_next ? 1 : 0;
+      voter.state = State::asked;
+      messenger.send(voter.id, request);
+    }
+  }
+}
+
+void Quorum::widen(Messenger& messenger, const Message& request) {
+  for (const auto& voter : voters_) {
+    if (voter.state == State::asked) messenger.mark_late(voter.id);
+  }
+  ask_all(messenger, request);
+}
+
+void Quorum::repeat(Messenger& messenger, const Message& request) {
+  for (const auto& voter : voters_) {
+    if (voter.state == State::asked) messenger.send(voter.id, request);
+  }
+}
+
+bool Quorum::settle(NodeId node, State state) {
+  for (auto& voter : voters_) {
+    if (voter.id != node || voter.state != State::asked) continue;
+    voter.state = state;
+    return true;
+  }
+  return false;
+}
+
+bool Quorum::reached() const {
+  return majorities([](const Voter& voter) { return voter.state == State::granted; });
+}
+
+bool Quorum::likely(const Messenger& messenger) const {
+  return majorities([&](const Voter& voter) {
+    return voter.state == State::granted ||
+           (voter.state != State::refused && !messenger.is_late(voter.id));
+  });
+}
+
+std::size_t Quorum::granted() const {
+  return static_cast<std::size_t>(std::count_if(
+      voters_.begin(), voters_.end(), [](const Voter& v) { return v.state == State::granted; }));
+}
+
+}  // namespace gyre

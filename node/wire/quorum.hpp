@@ -1,0 +1,67 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+
+#include "node/wire/messenger.hpp"
+
+namespace gyre {
+
+// Collects answers to one request until a majority of a replica set agrees: of both sets, if the
+// range is moving. Each node counts once.
+class Quorum {
+ public:
+  Quorum() = default;
+  Quorum(const Standing& standing, const ReplicaSet& current, const ReplicaSet& next = {});
+
+  void ask_all(Messenger& messenger, const Message& request);
+
+  // Asks just enough nodes: this one first, and those that are late last.
+  void ask_fewest(Messenger& messenger, const Message& request);
+
+  // Asks those not asked yet, and marks as late those that have not answered.
+  void widen(Messenger& messenger, const Message& request);
+
+  // Asks again those that have not answered.
+  void repeat(Messenger& messenger, const Message& request);
+
+  // Each returns whether the answer counted: it was the first from a node that was asked.
+  bool grant(NodeId node) { return settle(node, State::granted); }
+  bool refuse(NodeId node) { return settle(node, State::refused); }
+
+  bool reached() const;
+
+  // Whether it can still be reached without the nodes that refused or are late.
+  bool likely(const Messenger& messenger) const;
+
+  std::size_t granted() const;
+  std::size_t size() const { return voters_.size(); }
+
+  template <typename Visit>
+  void for_each_asked(Visit visit) const {
+    for (const auto& voter : voters_) {
+      if (voter.state != State::unasked) visit(voter.id);
+    }
+  }
+
+ private:
+  enum class State : std::uint8_t { unasked, asked, granted, refused };
+
+  struct Voter {
+    NodeId id;
+    std::uint32_t distance = 0;  // In member numbers, onward from this node.
+    bool in_current = false;
+    bool in_next = false;
+    State state = State::unasked;
+  };
+
+  bool settle(NodeId node, State state);
+  template <typename Counts>
+  bool majorities(Counts counts) const;
+
+  boost::container::small_vector<Voter, 4> voters_;
+  std::size_t needed_current_ = 0;
+  std::size_t needed_next_ = 0;
+};
+
+}  // namespace gyre

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "node/runtime/runtime.hpp"
+#include "node/wire/messages.hpp"
+#include "ring/topology.hpp"
+
+namespace gyre {
+
+// Who this node is and where it stands. One per node, shared by its parts.
+class Standing {
+ public:
+  explicit Standing(const Runtime& runtime) : runtime_(runtime) {}
+
+  NodeId id;
+  std::uint32_t boot = 0;
+  std::string address;
+  ClusterId cluster;
+  std::shared_ptr<const Topology> topology;  // Adopted durably. Null before the first ring.
+  MemberNumber number{};                     // Zero until it is a member.
+  bool gains_wiped = false;                  // The ranges gained in this epoch may be served.
+
+  Epoch epoch() const { return topology ? topology->epoch() : 0; }
+
+  // The ballot clock counts microseconds, and jumps forward to any counter seen. So all nodes'
+  // ballots follow one time, whatever their wall clocks say, and a fresh one is rarely outbid.
+  std::uint64_t counter() const { return std::max(last_counter_, ticks() + lead_); }
+
+  void observe(std::uint64_t counter) {
+    if (counter <= last_counter_) return;
+    last_counter_ = counter;
+    const auto now = ticks();
+    if (counter > now + lead_) lead_ = counter - now;
+  }
+
+  Ballot fresh_ballot() {
+    last_counter_ = counter() + 1;
+    return {epoch(), last_counter_, number, boot};
+  }
+
+  RequestId fresh_request(std::uint32_t slot) {
+    constexpr unsigned kBootShift = 44;
+    return {slot, (std::uint64_t{boot} << kBootShift) + ++requests_};
+  }
+
+ private:
+  std::uint64_t ticks() const {
+    return static_cast<std::uint64_t>((runtime_.now() - started_).count());
+  }
+
+  const Runtime& runtime_;
+  Instant started_ = runtime_.now();
+  std::uint64_t lead_ = 0;
+  std::uint64_t last_counter_ = 0;
+  std::uint64_t requests_ = 0;
+};
+
+}  // namespace gyre

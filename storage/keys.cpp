@@ -1,0 +1,114 @@
+#include "storage/keys.hpp"
+
+#include <boost/endian/conversion.hpp>
+
+namespace gyre {
+namespace {
+
+constexpr char kDataTag = 'd';
+constexpr char kHeadMark = '\xFF';
+constexpr std::size_t kKeyspaceAt = 1;
+constexpr std::size_t kTokenAt = 5;
+constexpr std::size_t kLengthAt = 13;
+// A length byte of this value is followed by the real length in four bytes.
+constexpr std::uint8_t kLongName = 0xFF;
+
+template <typename Number>
+void append_number(std::string& out, Number number) {
+  const Number big = boost::endian::native_to_big(number);
+  out.append(reinterpret_cast<const char*>(&big), sizeof big);
+}
+
+template <typename Number>
+Number number_at(std::string_view bytes, std::size_t offset) {
+  return boost::endian::endian_load<Number, sizeof(Number), boost::endian::order::big>(
+      reinterpret_cast<const unsigned char*>(bytes.data() + offset));
+}
+
+void append_position(std::string& out, Generation keyspace, Token token) {
+  out += kDataTag;
+  append_number(out, static_cast<std::uint32_t>(keyspace));
+  append_number(out, token.value);
+}
+
+// Where the row's name or the head's mark begins. Zero if `key` is not a record's.
+std::size_t suffix_offset(std::string_view key) {
+  std::size_t offset = kLengthAt + 1;
+  if (key.size() <= offset || key[0] != kDataTag) return 0;
+  if (number_at<std::uint64_t>(key, kTokenAt) % kKeyTokenStep != 0) return 0;
+  std::size_t length = number_at<std::uint8_t>(key, kLengthAt);
+  if (length == kLongName) {
+    if (key.size() < offset + 4) return 0;
+    length = number_at<std::uint32_t>(key, offset);
+    offset += 4;
+  }
+  offset += length;
+  if (offset >= key.size()) return 0;
+  return key[offset] != kHeadMark || offset + 1 == key.size() ? offset : 0;
+}
+
+}  // namespace
+
+KeySpan span_of(Generation keyspace, TokenRange range) {
+  KeySpan span;
+  append_position(span.begin, keyspace, range.first);
+  // No key has the last token, since it is not a multiple of the step.
+  append_position(span.end, keyspace,
+                  range.last == kLastToken ? kLastToken : Token{range.last.value + 1});
+  return span;
+}
+
+KeySpan span_of_all_data() {
+  return {{kDataTag}, {kDataTag + 1}};
+}
+
+bool is_row_name(std::string_view name) {
+  return !name.empty() && name.front() != kHeadMark;
+}
+
+PartitionKey::PartitionKey(Generation keyspace, std::string_view partition) {
+  head_key_.reserve(kLengthAt + 2 + partition.size());
+  append_position(head_key_, keyspace, token_of(partition));
+  if (partition.size() < kLongName) {
+    append_number(head_key_, static_cast<std::uint8_t>(partition.size()));
+  } else {
+    append_number(head_key_, kLongName);
+    append_number(head_key_, static_cast<std::uint32_t>(partition.size()));
+  }
+  head_key_ += partition;
+  head_key_ += kHeadMark;
+}
+
+std::optional<PartitionKey> PartitionKey::of_record(std::string_view record_key) {
+  const auto offset = suffix_offset(record_key);
+  if (offset == 0) return std::nullopt;
+  PartitionKey key;
+  key.head_key_ = record_key.substr(0, offset + 1);
+  key.head_key_.back() = kHeadMark;
+  return key;
+}
+
+Generation PartitionKey::keyspace() const {
+  return Generation{number_at<std::uint32_t>(head_key_, kKeyspaceAt)};
+}
+
+Token PartitionKey::token() const {
+  return {number_at<std::uint64_t>(head_key_, kTokenAt)};
+}
+
+std::string PartitionKey::row_key(std::string_view name) const {
+  std::string key;
+  key.reserve(head_key_.size() + name.size());
+  return std::move(key.append(head_key_, 0, head_key_.size() - 1).append(name));
+}
+
+std::string_view PartitionKey::row_name(std::string_view record_key) const {
+  return record_key.substr(head_key_.size() - 1);
+}
+
+bool PartitionKey::well_formed() const {
+  const auto offset = suffix_offset(head_key_);
+  return offset != 0 && head_key_[offset] == kHeadMark;
+}
+
+}  // namespace gyre

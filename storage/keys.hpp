@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ring/ids.hpp"
+#include "ring/token.hpp"
+
+// A record's key on disk is: 'd', keyspace generation, token, the partition's length and name, and
+// the row's name. So a token range is one contiguous span, and a partition's records are adjacent.
+// Its head comes last, so that whoever copies a span has the rows by the time it meets their head.
+namespace gyre {
+
+// The keys from `begin` up to but excluding `end`.
+struct KeySpan {
+  std::string begin;
+  std::string end;
+  GYRE_FIELDS(begin, end)
+};
+
+KeySpan span_of(Generation keyspace, TokenRange range);
+KeySpan span_of_all_data();
+
+bool is_row_name(std::string_view name);
+
+// Names a partition of a keyspace.
+class PartitionKey {
+ public:
+  PartitionKey() = default;
+  PartitionKey(Generation keyspace, std::string_view partition);
+
+  // The partition that a record belongs to. Empty if `record_key` is not a record's.
+  static std::optional<PartitionKey> of_record(std::string_view record_key);
+
+  Generation keyspace() const;
+  Token token() const;
+
+  const std::string& head_key() const { return head_key_; }
+  std::string row_key(std::string_view name) const;
+
+  // `record_key` must belong to this partition and not be its head's.
+  std::string_view row_name(std::string_view record_key) const;
+
+  bool well_formed() const;
+  bool operator==(const PartitionKey&) const = default;
+  GYRE_FIELDS(head_key_)
+
+ private:
+  std::string head_key_;
+};
+
+}  // namespace gyre

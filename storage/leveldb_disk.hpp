@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "storage/disk.hpp"
+
+namespace gyre {
+
+// A Disk in LevelDB, with every checksum verified and every write fsynced. Writes, reads and scans
+// each have a thread, so none waits for another and the event loop waits for none.
+class LevelDbDisk final : public Disk {
+ public:
+  // `post` hands a task to the event loop, from any thread. Throws std::runtime_error, with the
+  // cause and the remedy, if the database cannot be opened.
+  LevelDbDisk(const std::filesystem::path& directory, Callback<Task> post);
+  ~LevelDbDisk() override;
+
+  void write(std::vector<Edit> edits, Callback<DiskError> done) override;
+  void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
+  void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
+  void reclaim(KeySpan span) override;
+  std::uint64_t approximate_bytes() const override;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// Makes the directory's list of files survive power loss.
+DiskError sync_directory(const std::filesystem::path& directory);
+
+}  // namespace gyre

@@ -1,0 +1,50 @@
+#include "storage/record.hpp"
+
+#include <boost/endian/buffers.hpp>
+#include <cstring>
+
+namespace gyre {
+namespace {
+
+struct Header {
+  char format;
+  char has_body;
+  boost::endian::big_uint32_buf_t epoch;
+  boost::endian::big_uint64_buf_t counter;
+  boost::endian::big_uint32_buf_t node;
+  boost::endian::big_uint32_buf_t boot;
+};
+static_assert(sizeof(Header) == kRecordHeaderBytes);
+
+}  // namespace
+
+std::string encode_record(const Record& record) {
+  Header header{kDataFormat, static_cast<char>(record.body.has_value())};
+  header.epoch = record.version.epoch;
+  header.counter = record.version.counter;
+  header.node = static_cast<std::uint32_t>(record.version.node);
+  header.boot = record.version.boot;
+  std::string bytes;
+  bytes.reserve(sizeof header + record.size());
+  bytes.append(reinterpret_cast<const char*>(&header), sizeof header);
+  if (record.body) bytes += *record.body;
+  return bytes;
+}
+
+std::optional<Record> decode_record(std::string_view bytes) {
+  Header header{};
+  if (bytes.size() < sizeof header) return std::nullopt;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  bytes.remove_prefix(sizeof header);
+  Record record{{header.epoch.value(), header.counter.value(), MemberNumber{header.node.value()},
+                 header.boot.value()}};
+  if (header.format != kDataFormat || !record.version.well_formed()) return std::nullopt;
+  if (header.has_body == 1) {
+    record.body.emplace(bytes);
+  } else if (header.has_body != 0 || !bytes.empty()) {
+    return std::nullopt;
+  }
+  return record;
+}
+
+}  // namespace gyre
