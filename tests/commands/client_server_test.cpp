@@ -81,7 +81,8 @@ class FileLimit {
   explicit FileLimit(rlim_t files) {
     getrlimit(RLIMIT_NOFILE, &usual_);
     const rlimit lowered{files, usual_.rlim_max};
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &lowered) == 0);
+    // Not REQUIRE, in which UBSan's own checks would need descriptors.
+    INVARIANT(setrlimit(RLIMIT_NOFILE, &lowered) == 0);
   }
   ~FileLimit() { setrlimit(RLIMIT_NOFILE, &usual_); }
 
@@ -147,10 +148,12 @@ TEST_CASE("a connection past the limit is told so") {
 TEST_CASE("without descriptors the server waits, and then accepts again") {
   Node node;
   Peer peer(node.server.port());
+  std::size_t handlers_run = 0;
   {
     const FileLimit limit(0);
-    CHECK(node.io.run_for(100ms) < 20);
+    handlers_run = node.io.run_for(100ms);
   }
+  CHECK(handlers_run < 20);
   CHECK(node.ping(peer) == "+PONG\r\n");
 }
 
