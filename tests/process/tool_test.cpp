@@ -1,0 +1,131 @@
+#include <csignal>
+
+#include "tests/process/cluster.hpp"
+#include "tests/process/mentions.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr auto kReady = "-node cluster is ready";
+
+class DevDirectory {
+ public:
+  Words command(const Words& more = {}) const {
+    Words words{"dev", "--data-dir", scratch_ / "data", "--port", std::to_string(port_)};
+    words.insert(words.end(), more.begin(), more.end());
+    return words;
+  }
+
+  Address node(unsigned number) const {
+    return {"127.0.0.1", static_cast<std::uint16_t>(port_ + number - 1)};
+  }
+
+  bool all_ports_free() const {
+    for (unsigned i = 0; i < kPorts; ++i) {
+      if (!Listener(port_ + i).listening()) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr unsigned kPorts = 4;
+  ScratchDirectory scratch_;
+  std::uint16_t port_ = free_ports(kPorts);
+};
+
+void stop(Program& dev, int signal) {
+  dev.process().signal(signal);
+  REQUIRE(dev.await_exit() == 0);
+}
+
+pid_t announced_pid(const Program& dev, const std::string& name) {
+  const std::string text = dev.out();
+  return std::stoi(text.substr(text.find("pid ", text.find("Started " + name)) + 4));
+}
+
+TEST_CASE("every command describes a running cluster") {
+  TestCluster cluster(kThreeRacks);
+  cluster.start();
+  const std::string first = cluster[0].address.text();
+  const ScopedVariable variable("GYRE_NODE", first);
+  const std::string id = cluster[0].ask({"info"}).at("id");
+
+  REQUIRE(gyre_text({"put", "fruit", "plum"}) == "OK\n");
+  REQUIRE(gyre_text({"put", "fruit", "fig", "--keyspace", "2"}) == "OK\n");
+  REQUIRE(gyre_text({"get", "fruit", "--keyspace", "default"}) == "plum");
+  REQUIRE(gyre_text({"get", "fruit", "--keyspace", "2"}) == "fig");
+  await("both keys to be counted", [&] { return cluster[0].ask({"tablestats"})["keys"] == 2; });
+  REQUIRE_THAT(gyre_text({"tablestats", "--keyspace", "2"}), mentions("Number of keys: 1\n"));
+  REQUIRE(gyre_text({"del", "fruit"}) == "1\n");
+  REQUIRE_THROWS_WITH(gyre_text({"get", "fruit"}), mentions("not found"));
+
+  REQUIRE_THAT(gyre_text({"status"}),
+               Catch::Matchers::StartsWith("Datacenter: dc1\n===============\nStatus=Up/Down\n") &&
+                   mentions("UN  " + first) && mentions("100.0%") && mentions(id + "  r1    1\n"));
+  REQUIRE_THAT(gyre_text({"ring"}), mentions(first + "  r1    Up      Normal"));
+  REQUIRE_THAT(gyre_text({"info"}), mentions(id) && mentions("State            : Normal"));
+  REQUIRE_THAT(gyre_text({"describecluster"}),
+               mentions("Live: 3") && mentions("dc1 #Nodes: 3 #Racks: 3") &&
+                   mentions("default -> db 0, strict, replicas {dc1=3}"));
+  REQUIRE_THROWS_WITH(gyre_text({"status", "--keyspace", "nowhere"}), mentions("nowhere"));
+  for (const auto& node : cluster.nodes()) {
+    REQUIRE_THAT(gyre_text({"gossipinfo"}), mentions('/' + node.address.text() + '\n'));
+    REQUIRE_THAT(gyre_text({"getendpoints", "fruit"}), mentions(node.address.text() + '\n'));
+  }
+}
+
+TEST_CASE("gyre dev keeps its data while the cluster is resumed, grown and shrunk") {
+  const DevDirectory directory;
+  const ScopedVariable meant_for_another_node("GYRE_SECRETS", "/nowhere");
+
+  Program fresh(directory.command());
+  fresh.await_log(std::string("3") + kReady);
+  REQUIRE_THAT(fresh.out(), mentions("node3 | ") && mentions("redis-cli -p"));
+  REQUIRE(TestClient(directory.node(1)).call({"SET", "k", "kept"}) == "OK");
+  stop(fresh, SIGINT);
+  REQUIRE(directory.all_ports_free());
+
+  Program fewer(directory.command({"--nodes", "1"}));
+  fewer.await_log(std::string("3") + kReady);
+  REQUIRE_THAT(fewer.out(), mentions("all of them start"));
+  stop(fewer, SIGTERM);
+
+  Program grown(directory.command({"--nodes", "4"}));
+  grown.await_log(std::string("4") + kReady);
+  gyre_text({"decommission", "--yes", "--node", directory.node(1).text()});
+  grown.await_log("node1 was decommissioned. The others go on.");
+  stop(grown, SIGTERM);
+
+  Program shrunk(directory.command());
+  shrunk.await_log(std::string("3") + kReady);
+  REQUIRE_THAT(shrunk.out(), mentions("node1 was decommissioned and stays out"));
+  REQUIRE(TestClient(directory.node(4)).call({"GET", "k"}) == "kept");
+  stop(shrunk, SIGTERM);
+}
+
+TEST_CASE("gyre dev outlives a killed node, and no node outlives it") {
+  const DevDirectory directory;
+  Program dev(directory.command());
+  dev.await_log(kReady);
+  REQUIRE(kill(announced_pid(dev, "node2"), SIGKILL) == 0);
+  dev.await_log("node2 was killed by signal 9");
+  REQUIRE(TestClient(directory.node(3)).call({"SET", "k", "v"}) == "OK");
+
+  REQUIRE_THROWS_WITH(gyre_text(directory.command()), mentions("in use") && mentions("--port"));
+
+  dev.process().signal(SIGKILL);
+  await("the nodes to end", [&] { return directory.all_ports_free(); });
+}
+
+TEST_CASE("gyre dev stops everything when a node cannot start, and passes its message on") {
+  const DevDirectory directory;
+  const Listener squatter(directory.node(2).peer_port());
+  Program dev(directory.command());
+  REQUIRE(dev.await_exit() == 1);
+  REQUIRE_THAT(dev.err(), mentions("node2 could not start") &&
+                              mentions(std::to_string(directory.node(2).peer_port())));
+  REQUIRE(directory.all_ports_free());
+}
+
+}  // namespace
+}  // namespace gyre

@@ -1,0 +1,128 @@
+#include "tests/process/workload.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ring/support/random.hpp"
+#include "tests/process/cluster.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::size_t kBulkConnections = 8;
+constexpr std::size_t kBulkPipeline = 128;
+constexpr std::size_t kClientsPerNode = 3;
+constexpr std::size_t kSharedKeys = 48;
+constexpr std::size_t kCallsOfProgress = 100;
+
+std::string numbered_value(std::size_t number) {
+  return fmt::format("{:.<100}", number * 2654435761U);
+}
+
+void for_all_keys(const Address& node, std::size_t count, bool writes) {
+  std::atomic<std::size_t> next = 0;
+  in_parallel(kBulkConnections, [&](std::size_t) {
+    TestClient client(node);
+    for (std::size_t first = 0; (first = next.fetch_add(kBulkPipeline)) < count;) {
+      std::vector<Words> commands;
+      for (auto number = first; number < std::min(count, first + kBulkPipeline); ++number) {
+        commands.push_back(writes ? Words{"SET", numbered_key(number), numbered_value(number)}
+                                  : Words{"GET", numbered_key(number)});
+      }
+      for (const auto& reply : client.pipeline(commands)) {
+        if (reply != (writes ? "OK" : numbered_value(first))) {
+          throw std::runtime_error(fmt::format("{} {} through {} gave {}", commands[0][0],
+                                               numbered_key(first), node.text(), reply));
+        }
+        ++first;
+      }
+    }
+  });
+}
+
+std::int64_t now() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now())
+      .time_since_epoch()
+      .count();
+}
+
+// Values are far apart, so that a count tells which SET it descends from.
+Words random_command(Random& random) {
+  const std::string key = fmt::format("shared:{}", random.below(kSharedKeys));
+  if (random.chance(0.4)) return {"GET", key};
+  if (random.chance(0.5)) return {"INCR", key};
+  return {"SET", key, std::to_string(random.below(1'000'000'000'000) * 1000)};
+}
+
+}  // namespace
+
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  std::vector<std::future<void>> workers(count);
+  for (std::size_t i = 0; i < count; ++i) workers[i] = std::async(std::launch::async, work, i);
+  for (auto& worker : workers) worker.get();
+}
+
+std::string numbered_key(std::size_t number) {
+  return fmt::format("key:{}", number);
+}
+
+void write_keys(const Address& node, std::size_t count) {
+  for_all_keys(node, count, true);
+}
+
+void verify_keys(const Address& node, std::size_t count) {
+  for_all_keys(node, count, false);
+}
+
+Workload::Workload(const std::vector<Address>& nodes)
+    : calls_made_(nodes.size() * kClientsPerNode) {
+  for (std::size_t i = 0; i < calls_made_.size(); ++i) {
+    clients_.push_back(
+        std::async(std::launch::async, &Workload::run_client, this, nodes[i % nodes.size()], i));
+  }
+}
+
+std::vector<Call> Workload::run_client(const Address& node, std::size_t index) {
+  TestClient client(node);
+  Random random(index);
+  std::vector<Call> calls;
+  for (; !stopping_; ++calls_made_[index]) {
+    Call call{.command = random_command(random), .invoked = now()};
+    const std::string reply = client.call(call.command);
+    call.returned = now();
+    if (reply != kNil) call.reply = reply;
+    if (reply.starts_with('-')) {
+      call.status =
+          reply.starts_with("-TRYAGAIN") ? Call::Status::not_applied : Call::Status::unknown;
+    }
+    calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+void Workload::await_progress() const {
+  for (std::size_t i = 0; i < clients_.size(); ++i) {
+    const std::size_t goal = calls_made_[i] + kCallsOfProgress;
+    // A client that has thrown makes no more calls; finish() says why.
+    await("the clients to make progress", [&] {
+      return calls_made_[i] >= goal || clients_[i].wait_for(0s) == std::future_status::ready;
+    });
+  }
+}
+
+Workload::Outcome Workload::finish() {
+  stopping_ = true;
+  Outcome outcome;
+  for (auto& client : clients_) {
+    for (auto& call : client.get()) {
+      if (call.status != Call::Status::replied) outcome.errors.push_back(call.reply.value_or(""));
+      outcome.longest_call_seconds = std::max(
+          outcome.longest_call_seconds, static_cast<double>(call.returned - call.invoked) / 1e6);
+      outcome.history.push_back(std::move(call));
+    }
+  }
+  return outcome;
+}
+
+}  // namespace gyre
