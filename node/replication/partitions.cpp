@@ -145,8 +145,16 @@ bool Partitions::congested() const {
 void Partitions::trim_soon() {
   if (bytes_ <= capacity_bytes_ || std::exchange(trim_deferred_, true)) return;
   context_.runtime.defer([this] {
-    trim_deferred_ = false;
     trim();
+    if (bytes_ <= capacity_bytes_) {
+      trim_deferred_ = false;
+      return;
+    }
+    // The rest is in use for now.
+    context_.runtime.after(5ms, [this] {
+      trim_deferred_ = false;
+      trim_soon();
+    });
   });
 }
 

@@ -1,0 +1,281 @@
+// Stories of what would go wrong without each of the register's rules.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "tests/catch.hpp"
+#include "tests/simulator/workload.hpp"
+
+namespace gyre {
+namespace {
+
+// Node 0's Accepts reach only these nodes, and it hears of none that succeeds elsewhere.
+void confine_accepts_of_node_0(SimCluster& cluster, std::set<int> reached) {
+  cluster.network().drop_if = [reached = std::move(reached)](int from, int to, const Message& m) {
+    return (from == 0 && is<ReplicaRequest, Accept>(m) && !reached.contains(to)) ||
+           (to == 0 && is<ReplicaReply, Accepted>(m));
+  };
+}
+
+int count_messages(SimCluster& cluster, int via, std::string_view command) {
+  int count = 0;
+  cluster.network().drop_if = [&](int, int, const Message& message) {
+    count += std::holds_alternative<ReplicaRequest>(message) ? 1 : 0;
+    return false;
+  };
+  cluster.run(via, command);
+  cluster.heal();
+  return count;
+}
+
+TEST_CASE("an acknowledged write survives every node losing power") {
+  const auto key = GENERATE("cart", "{user}cart");
+  SimCluster cluster({.seed = GENERATE(range(1U, 11U))});
+  cluster.isolate(2);
+  REQUIRE(cluster.run(0, fmt::format("SET {} plums", key)) == "OK");
+
+  for (int node = 0; node < 3; ++node) cluster[node].cut_power();
+  cluster.heal();
+  cluster.restart(1);  // Only it can remember.
+  cluster.restart(2);
+
+  CHECK(cluster.run(2, fmt::format("GET {}", key)) == "plums");
+}
+
+TEST_CASE("a read never returns a value that a power cut takes back") {
+  SimCluster cluster({});
+  REQUIRE(cluster.run(0, "SET k old") == "OK");
+  for (int node = 0; node < 3; ++node) {
+    cluster[node].disk().least_sync = cluster[node].disk().most_sync = 500ms;
+  }
+  cluster.begin(0, "SET k new");
+  cluster.run_for(10ms);  // Every replica holds it, and none has synced it.
+
+  const auto seen = cluster.run(1, "GET k");
+  for (int node = 0; node < 3; ++node) cluster.restart(node);
+
+  CHECK(cluster.run(2, "GET k") == seen);
+}
+
+TEST_CASE("a restarted replica keeps the promises that it made") {
+  SimCluster cluster({});
+  REQUIRE(cluster.run(0, "SET n 0") == "OK");
+  cluster.run_for(50ms);
+  // Node 0 prepares and then stalls; node 2 prepares at node 1, accepts only at itself, and stalls.
+  bool hold_back_node_0 = true;
+  cluster.network().drop_if = [&](int from, int to, const Message& m) {
+    if (from + to == 2) return true;
+    return is<ReplicaRequest, Accept>(m) && (from == 2 || hold_back_node_0);
+  };
+  const auto first = cluster.begin(0, "INCR n");
+  cluster.run_for(60ms);
+  const auto second = cluster.begin(2, "INCR n");
+  cluster.run_for(100ms);
+  cluster[2].freeze();
+  cluster[0].freeze();
+
+  cluster.restart(1);
+  hold_back_node_0 = false;
+  cluster[0].thaw();  // Its old Accept now reaches node 1, which must refuse it.
+  cluster.await(first);
+  cluster.heal();
+  cluster[0].cut_power();
+  cluster[2].thaw();
+
+  CHECK(cluster.await(second) != *first);
+  CHECK(cluster.run(1, "GET n") == "2");
+}
+
+TEST_CASE("an INCR that is retried after another node built on it counts once") {
+  SimCluster cluster({});
+  confine_accepts_of_node_0(cluster, {1, 2});
+  const auto first = cluster.begin(0, "INCR n");
+  cluster.run_for(50ms);
+  REQUIRE(cluster.run(1, "INCR n") == "2");
+
+  cluster.heal();
+
+  CHECK(cluster.await(first) == "1");
+  CHECK(cluster.run(2, "GET n") == "2");
+}
+
+TEST_CASE("a command retried after its trace was pruned is in doubt, and not applied again") {
+  SimCluster cluster({});
+  confine_accepts_of_node_0(cluster, {1, 2});
+  const auto first = cluster.begin(0, "INCR n");
+  cluster.run_for(50ms);
+  cluster[0].freeze();
+  cluster.heal();
+  cluster.run_for(6min);
+  REQUIRE(cluster.run(1, "INCR n") == "2");
+
+  cluster[0].thaw();
+
+  CHECK(cluster.await(first).starts_with("ERR outcome unknown"));
+  CHECK(cluster.run(0, "GET n") == "2");
+}
+
+TEST_CASE("a failed SET NX or a read never rests on a value that later vanishes") {
+  const auto [look, saw_it] = GENERATE(table<const char*, const char*>(
+      {{"SET k other NX", "(nil)"}, {"GET k", "faint"}, {"EXISTS k", "1"}}));
+  SimCluster cluster({});
+  confine_accepts_of_node_0(cluster, {});
+  REQUIRE(cluster.run(0, "SET k faint").starts_with("ERR outcome unknown"));
+  cluster.heal();
+
+  cluster.isolate(1);
+  REQUIRE(cluster.run(2, look) == saw_it);
+  cluster.heal();
+  cluster[0].cut_power();
+
+  CHECK(cluster.run(1, "GET k") == "faint");
+}
+
+TEST_CASE("a row's change stays in the head until a majority has applied it") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int, int, const Message& m) {
+    return is<ReplicaRequest, Commit>(m);
+  };
+  REQUIRE(cluster.run(0, "SET {t}a 1") == "OK");  // Only node 0 applies these.
+  REQUIRE(cluster.run(0, "SET {t}b 2") == "OK");
+  REQUIRE(cluster.run(0, "SET {t}c 3") == "OK");
+  cluster[0].cut_power();
+
+  CHECK(cluster.run(1, "MGET {t}a {t}b {t}c") == "1,2,3");
+}
+
+TEST_CASE("heads stay small once their changes are applied") {
+  SimCluster cluster({});
+  for (int i = 0; i < 50; ++i) {
+    REQUIRE(cluster.run(i % 3, fmt::format("SET {{t}}{} {}", i, std::string(40'000, 'v'))) == "OK");
+  }
+  cluster.run_for(100ms);
+
+  for (int node = 0; node < 3; ++node) {
+    CHECK(cluster[node].platter.at(PartitionKey(Generation{1}, "t").head_key()).size() < 1000);
+    CHECK(cluster.admin(node, "tablestats")["keys"] == 50);
+  }
+}
+
+TEST_CASE("a large value is read whole by a node that missed its write") {
+  SimCluster cluster({});
+  std::string value;
+  for (int i = 0; value.size() < 3'000'000; ++i) value += std::to_string(i);
+  cluster.isolate(2);
+  REQUIRE(cluster.run_all(0, {{"SET", "big", value}}).front().text == "OK");
+  cluster.run_for(100ms);
+  cluster.heal();
+  cluster[0].cut_power();
+
+  CHECK(cluster.run(2, "APPEND big !") == std::to_string(value.size() + 1));
+  const bool whole = cluster.run(2, "GET big") == value + "!";
+  CHECK(whole);
+}
+
+TEST_CASE("a read takes one round trip to one other node") {
+  SimCluster cluster({});
+  cluster.run(0, "SET k v");
+  cluster.run_for(50ms);
+  CHECK(count_messages(cluster, 1, "GET k") == 1);
+  CHECK(count_messages(cluster, 1, "GET absent") == 1);
+}
+
+TEST_CASE("a pipeline takes effect in order on each key") {
+  SimCluster cluster({});
+  const auto replies = cluster.run_all(
+      0,
+      {{"GET", "k"}, {"SET", "k", "1"}, {"GET", "k"}, {"INCR", "k"}, {"DEL", "k"}, {"GET", "k"}});
+  std::string seen;
+  for (const auto& reply : replies) seen += reply.text.value_or("nil") + " ";
+  CHECK(seen == "nil OK 1 2 1 nil ");
+}
+
+TEST_CASE("coordinators of a hot key take turns, with no error") {
+  SimCluster cluster({.seed = GENERATE(range(1U, 6U))});
+  Workload workload(cluster, {.clients = 12, .keys = 1, .longest_pause = 100us, .large_values = 0});
+  cluster.run_for(2s);
+  workload.stop();
+
+  CHECK(workload.count(Call::Status::replied) == workload.history().size());
+  CHECK(workload.longest_wait() < 100ms);
+  CHECK(find_violation(workload.history()) == std::nullopt);
+}
+
+TEST_CASE("losing any one node pauses no other node's clients") {
+  const int victim = GENERATE(0, 1, 2);
+  const bool frozen = GENERATE(false, true);
+  SimCluster cluster({});
+  Workload workload(cluster, {.via = {(victim + 1) % 3, (victim + 2) % 3}});
+  cluster.run_for(500ms);
+  frozen ? cluster[victim].freeze() : cluster[victim].cut_power();
+  cluster.run_for(5s);
+  CHECK(cluster.admin((victim + 1) % 3, "status")["nodes"][victim]["up"] == false);
+  frozen ? cluster[victim].thaw() : cluster[victim].start();
+  cluster.run_for(2s);
+  workload.stop();
+
+  CHECK(workload.count(Call::Status::replied) == workload.history().size());
+  CHECK(workload.longest_wait() < 150ms);
+  CHECK(find_violation(workload.history()) == std::nullopt);
+}
+
+TEST_CASE("without a majority a write fails within its timeout, and is certainly not applied") {
+  SimCluster cluster({});
+  cluster[1].cut_power();
+  cluster[2].freeze();
+  const Duration start = cluster.scheduler().now();
+
+  CHECK(cluster.run(0, "SET k v") ==
+        "TRYAGAIN no majority: only 1 of the key's 3 replicas answered in time");
+  CHECK(cluster.scheduler().now() - start <= 2s);
+
+  cluster[2].thaw();
+  CHECK(cluster.run(0, "GET k") == "(nil)");
+}
+
+TEST_CASE("a write that the disk fails is not acknowledged, and the node says why it stops") {
+  SimCluster cluster({.nodes = 1});
+  REQUIRE(cluster.run(0, "SET k old") == "OK");
+  cluster[0].disk().failing = true;
+
+  CHECK(cluster.run(0, "SET k new") == "connection lost");
+  CHECK(cluster[0].failure().find("No space left on device") != std::string::npos);
+
+  cluster.restart(0);
+  CHECK(cluster.run(0, "GET k") == "old");
+}
+
+TEST_CASE("one wrong clock neither expires a key early nor keeps it") {
+  SimCluster cluster({.form = false});
+  cluster[1].clock_error = GENERATE(-1h, 1h);
+  for (int node = 0; node < 3; ++node) cluster[node].start();
+  cluster.settle(3);
+  const int writer = GENERATE(0, 1);
+  REQUIRE(cluster.run(writer, "SET k v EX 10") == "OK");
+
+  cluster.run_for(4s);
+  cluster[2].cut_power();
+  cluster.restart(1);
+  cluster.run_for(5s);
+  CHECK(cluster.run(0, "GET k") == "v");
+  CHECK(cluster.run(1, "GET k") == "v");
+
+  cluster.run_for(2s);
+  CHECK(cluster.run(1 - writer, "GET k") == "(nil)");
+}
+
+TEST_CASE("the cache stays within its size, and evicted promises still hold") {
+  SimCluster cluster({.cache_bytes = 20'000});
+  std::vector<Words> writes;
+  writes.reserve(2000);
+  for (int i = 0; i < 2000; ++i) writes.push_back({"INCR", fmt::format("k{}", i % 1000)});
+  for (const auto& reply : cluster.run_all(0, writes))
+    REQUIRE(reply.status == Call::Status::replied);
+  cluster.run_for(100ms);
+
+  CHECK(cluster.run(1, "MGET k0 k500 k999") == "2,2,2");
+  for (int node = 0; node < 3; ++node) CHECK(cluster.admin(node, "info")["cache_bytes"] <= 20'000);
+}
+
+}  // namespace
+}  // namespace gyre

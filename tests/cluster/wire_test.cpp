@@ -1,0 +1,63 @@
+#include "node/wire/frame.hpp"
+#include "tests/catch.hpp"
+#include "tests/simulator/workload.hpp"
+
+namespace gyre {
+namespace {
+
+// Frames as a cluster under load really sends them, with a join among them.
+std::vector<std::string> sample_frames(SimCluster& cluster, ClusterId label) {
+  std::vector<std::string> frames;
+  cluster.network().drop_if = [&](int, int, const Message& message) {
+    if (cluster.scheduler().random().chance(0.2) || std::holds_alternative<VoteMessage>(message)) {
+      begin_frame(frames.emplace_back(),
+                  {.cluster = label, .from = {1, 2}, .from_address = "n9:1"});
+      append_message(frames.back(), message);
+    }
+    return false;
+  };
+  Workload workload(cluster, {.large_values = 0});
+  cluster[cluster.add_machine()].start();
+  cluster.run_for(2s);
+  workload.stop();
+  cluster.heal();
+  return frames;
+}
+
+TEST_CASE("every message decodes to what was encoded, and no part of one decodes") {
+  SimCluster cluster({});
+  const auto frames = sample_frames(cluster, {});
+  REQUIRE(frames.size() > 500);
+  for (const auto& frame : frames) {
+    std::string_view rest = frame;
+    std::string again;
+    begin_frame(again, take_envelope(rest).value());
+    std::string_view part = rest.substr(0, cluster.scheduler().random().below(rest.size()));
+    append_message(again, take_message(rest).value());
+    REQUIRE(again == frame);
+    REQUIRE_FALSE(take_message(part));
+  }
+}
+
+TEST_CASE("damaged frames and another cluster's frames change nothing") {
+  SimCluster other({.seed = 2});
+  const auto frames = sample_frames(other, {3, 4});
+  SimCluster cluster({});
+  Random random(5);
+  for (int i = 0; i < 20'000; ++i) {
+    std::string frame = random.pick(frames);
+    for (auto flips = random.below(4); flips > 0; --flips) {
+      random.pick(frame) = static_cast<char>(random.next());
+    }
+    cluster[0].deliver(frame);
+  }
+  cluster.run_for(1s);
+
+  CHECK(cluster.admin(0, "tablestats")["keys"] == 0);
+  CHECK(cluster.admin(0, "status")["nodes"].size() == 3);
+  CHECK(cluster.run(0, "SET k v") == "OK");
+  CHECK(cluster[0].warnings().size() == 1);
+}
+
+}  // namespace
+}  // namespace gyre

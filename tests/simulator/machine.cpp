@@ -1,0 +1,128 @@
+#include "tests/simulator/machine.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+constexpr WallTime kSimulationStart{1'800'000'000s};
+
+}  // namespace
+
+struct Machine::Run {
+  explicit Run(Machine& machine)
+      : disk(machine, machine.platter), node(machine.settings, machine, machine, disk, machine) {}
+
+  SimDisk disk;
+  Node node;
+  std::optional<SessionHost> sessions;
+  std::vector<std::shared_ptr<SimClient>> clients;
+};
+
+Machine::Machine(Scheduler& scheduler, SimNetwork& network, int index, NodeSettings settings)
+    : settings(std::move(settings)), scheduler_(scheduler), network_(network), index_(index) {}
+
+Machine::~Machine() {
+  cut_power();
+}
+
+void Machine::start() {
+  if (powered()) return;
+  failure_.clear();
+  monotonic_offset_ = random().between(0s, 1000h);
+  const auto high = random().next();
+  settings.fresh_id = make_uuid<NodeId>(high, random().next());
+  run_ = std::make_unique<Run>(*this);
+  run_->disk.most_page_entries = most_page_entries;
+}
+
+void Machine::cut_power() {
+  if (!powered()) return;
+  ++runs_;
+  const auto run = std::move(run_);
+  for (const auto& client : run->clients) client->hang_up();
+  frozen_ = false;
+  held_.clear();
+  deferred_.clear();
+}
+
+void Machine::freeze() {
+  frozen_ = powered();
+}
+
+void Machine::thaw() {
+  frozen_ = false;
+  for (auto& task : std::exchange(held_, {})) after(0us, std::move(task));
+}
+
+SimDisk& Machine::disk() {
+  return run_->disk;
+}
+
+void Machine::deliver(std::string frame) {
+  if (powered()) after(0us, [this, frame = std::move(frame)] { run_->node.receive(frame); });
+}
+
+void Machine::send_commands(const std::vector<Words>& pipeline, OnReplies done) {
+  if (!powered() || !run_->sessions) {
+    return done({pipeline.size(), {Call::Status::not_applied, "connection refused"}});
+  }
+  std::erase_if(run_->clients, [](const auto& client) { return client->finished(); });
+  Runtime& runtime = *this;
+  run_->clients.push_back(std::make_shared<SimClient>(runtime, *run_->sessions, std::move(done)));
+  run_->clients.back()->send(pipeline);
+}
+
+Instant Machine::now() const {
+  return Instant(scheduler_.now() + monotonic_offset_);
+}
+
+WallTime Machine::wall_time() const {
+  return kSimulationStart + scheduler_.now() + clock_error;
+}
+
+void Machine::after(Duration delay, Task task) {
+  scheduler_.after(delay, [this, run = runs_, task = std::move(task)]() mutable {
+    if (run != runs_) return;
+    frozen_ ? held_.push_back(std::move(task)) : task();
+  });
+}
+
+// A turn lasts a moment, so that it can take in several events as a real one does.
+void Machine::defer(Task task) {
+  deferred_.push_back(std::move(task));
+  if (deferred_.size() > 1) return;
+  after(random().between(1us, 30us), [this] {
+    for (auto& next : std::exchange(deferred_, {})) next();
+  });
+}
+
+void Machine::log(Severity severity, const std::string& message) {
+  if (severity == Severity::warning) warnings_.push_back(message);
+  static const bool wanted = std::getenv("GYRE_SIM_LOG") != nullptr;
+  if (wanted) fmt::print("{:10.4f} n{} {}\n", scheduler_.now() / 1.0s, index_, message);
+}
+
+void Machine::send(const std::string& address, Lane lane, std::string frame) {
+  network_.send(index_, std::stoi(address.substr(1)), lane, std::move(frame));
+}
+
+void Machine::on_started() {
+  run_->sessions.emplace(SessionHost{run_->node.backend()});
+}
+
+void Machine::on_departed() {
+  departed_ = true;
+  after(500ms, [this] { cut_power(); });
+}
+
+void Machine::on_failure(const std::string& message) {
+  failure_ = message;
+  log(Severity::warning, message);
+  after(0us, [this] { cut_power(); });
+}
+
+}  // namespace gyre

@@ -1,0 +1,116 @@
+#include "tests/simulator/sim_cluster.hpp"
+
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <set>
+#include <stdexcept>
+
+namespace gyre {
+
+SimCluster::SimCluster(const SimOptions& options)
+    : options_(options),
+      scheduler_(options.seed),
+      network_(scheduler_, [this](int to, std::string frame) {
+        if (to < size()) (*this)[to].deliver(std::move(frame));
+      }) {
+  for (int i = 0; i < options.nodes; ++i) add_machine();
+  if (!options.form) return;
+  for (const auto& machine : machines_) machine->start();
+  settle(options.nodes);
+}
+
+int SimCluster::add_machine() {
+  const int index = size();
+  NodeSettings settings{.address = Machine::address_of(index), .cache_bytes = options_.cache_bytes};
+  settings.description.rack = fmt::format("r{}", index % options_.racks);
+  for (int seed = 0; seed < options_.nodes; ++seed) {
+    settings.seeds.push_back(Machine::address_of(seed));
+  }
+  machines_.push_back(std::make_unique<Machine>(scheduler_, network_, index, std::move(settings)));
+  machines_.back()->most_page_entries = options_.most_page_entries;
+  return index;
+}
+
+void SimCluster::settle(int members, Duration limit) {
+  const Duration end = scheduler_.now() + limit;
+  while (!is_settled(members)) {
+    if (scheduler_.now() > end) {
+      throw std::runtime_error(fmt::format("the cluster did not settle with {} members", members));
+    }
+    run_for(50ms);
+  }
+}
+
+bool SimCluster::is_settled(int members) {
+  std::set<int> epochs;
+  for (int node = 0; node < size(); ++node) {
+    if (!(*this)[node].powered()) continue;
+    const auto status = admin(node, "status");
+    if (status.is_null() || status["settled"] != true || std::ssize(status["nodes"]) != members ||
+        admin(node, "info")["serving"] != true) {
+      return false;
+    }
+    epochs.insert(status["epoch"].get<int>());
+  }
+  return epochs.size() == 1;
+}
+
+void SimCluster::isolate(int node) {
+  for (int other = 0; other < size(); ++other) {
+    if (other == node) continue;
+    network_.cut(node, other);
+    network_.cut(other, node);
+  }
+}
+
+void SimCluster::restart(int node) {
+  (*this)[node].cut_power();
+  (*this)[node].start();
+  run_for(10ms);
+}
+
+std::shared_ptr<std::string> SimCluster::begin(int via, std::string_view command) {
+  auto reply = std::make_shared<std::string>();
+  const Words words = absl::StrSplit(std::string(command), ' ');
+  (*this)[via].send_commands({words}, [reply](const std::vector<SimReply>& replies) {
+    *reply = replies.front().text.value_or("(nil)");
+  });
+  return reply;
+}
+
+std::string SimCluster::await(const std::shared_ptr<std::string>& reply) {
+  if (!scheduler_.run_until([&] { return !reply->empty(); }, 60s)) {
+    throw std::runtime_error("a command was never answered");
+  }
+  return *reply;
+}
+
+std::string SimCluster::run(int via, std::string_view command) {
+  return await(begin(via, command));
+}
+
+std::vector<SimReply> SimCluster::run_all(int via, const std::vector<Words>& pipeline) {
+  const auto replies = std::make_shared<std::vector<SimReply>>();
+  (*this)[via].send_commands(pipeline, [replies](auto all) { *replies = std::move(all); });
+  if (!scheduler_.run_until([&] { return !replies->empty(); }, 120s)) {
+    throw std::runtime_error("a pipeline was never answered");
+  }
+  return std::move(*replies);
+}
+
+nlohmann::json SimCluster::admin(int via, std::string_view request) {
+  const auto reply = run(via, fmt::format("GYRE.ADMIN {}", request));
+  return reply.starts_with('{') ? nlohmann::json::parse(reply) : nlohmann::json();
+}
+
+std::vector<int> SimCluster::replicas(int via, const std::string& key) {
+  const auto endpoints = admin(via, "getendpoints 0 " + key);
+  std::vector<int> nodes;
+  for (const auto& address : endpoints.at("replicas")) {
+    nodes.push_back(std::stoi(address.get<std::string>().substr(1)));
+  }
+  return nodes;
+}
+
+}  // namespace gyre

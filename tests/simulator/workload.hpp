@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tests/simulator/sim_cluster.hpp"
+
+namespace gyre {
+
+struct WorkloadOptions {
+  int clients = 6;
+  int keys = 6;  // Of each kind: counters and strings, alone and sharing a hash tag.
+  Duration longest_pause = 20ms;
+  double large_values = 0.02;  // The chance that a value is stored in chunks.
+  std::vector<int> via;        // Empty for all machines.
+};
+
+// Clients that send random commands until stopped, and the history of what they saw.
+class Workload {
+ public:
+  Workload(SimCluster& cluster, WorkloadOptions options);
+  ~Workload();
+
+  // Waits for the commands in flight.
+  void stop();
+
+  // Adds a GET of every key to the history. Returns whether all were answered.
+  bool read_everything(int via);
+
+  const std::vector<Call>& history() const;
+  std::size_t count(Call::Status status) const;
+  Duration longest_wait() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace gyre
