@@ -30,7 +30,8 @@ NodeList steering(const NodeList& replicas, const NodeList& met, const Spread& s
 // Goes counter-clockwise, like the walk. The tokens of a row start at its last key and fill the
 // positions after it, where no key can lie.
 std::vector<VirtualNode> compile_tokens(std::span<const Assignment> table,
-                                        std::span<const Member* const> nodes, const Spread& spread) {
+                                        std::span<const Member* const> nodes,
+                                        const Spread& spread) {
   std::vector<VirtualNode> tokens;
   std::vector<std::size_t> held_since(nodes.size(), table.size());
   NodeList met;

@@ -61,8 +61,8 @@ class Draft {
     return {spread_, holders(range), donor};
   }
 
-  // The only edit: puts `gainer` in the place of `donor` in up to `amount` of the range. Returns the
-  // edited range, which is a new one if `range` had to be cut.
+  // The only edit: puts `gainer` in the place of `donor` in up to `amount` of the range. Returns
+  // the edited range, which is a new one if `range` had to be cut.
   RangeIndex replace(RangeIndex range, NodeIndex donor, NodeIndex gainer, double amount);
 
   // There must be no vacancy left.

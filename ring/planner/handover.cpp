@@ -1,6 +1,7 @@
 #include "ring/planner/handover.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -17,15 +18,21 @@ constexpr double kPiecesPerShare = 32;
 constexpr int kDraws = 6;
 
 struct Pass {
-  bool neighbours_only = false;  // A gainer only lengthens what it holds.
-  bool may_cut = false;
-  bool past_aims = false;  // Anywhere within the band will do.
-  double smallest = 0;     // Leaves alone ranges under this part of the piece that is wanted.
+  bool neighbours_only = false;  // A gainer only lengthens what it holds, which removes tokens.
+  bool past_aims = false;        // Anywhere within the band will do.
+  bool cuts_to_fit = false;      // Otherwise only ranges longer than two pieces are cut.
+  double smallest = 0;           // Leaves alone ranges under this part of the piece that is wanted.
+  bool exhaustive = false;       // Tries every gainer if none of those drawn fits.
 };
 
-constexpr std::array kThriftyPasses{Pass{.neighbours_only = true}, Pass{.smallest = 0.25},
-                                    Pass{.past_aims = true, .smallest = 0.25},
-                                    Pass{.may_cut = true, .smallest = 0.5}, Pass{.may_cut = true}};
+// Those that add fewest tokens come first.
+constexpr std::array kThriftyPasses{
+    Pass{.neighbours_only = true},
+    Pass{.smallest = 0.25},
+    Pass{.past_aims = true, .smallest = 0.25},
+    Pass{.cuts_to_fit = true, .smallest = 0.5},
+    Pass{.cuts_to_fit = true, .exhaustive = true},
+};
 constexpr auto kExactPasses = std::span(kThriftyPasses).last<2>();
 
 class Handover {
@@ -36,6 +43,9 @@ class Handover {
   void vacate_crowded_places() {
     while (sweep([&](RangeIndex range) { return vacate_one(range); })) {
     }
+  }
+
+  void set_budget() {
     for (NodeIndex node = 0; node < quotas_.size(); ++node) {
       if (quotas_[node].losing) budget_ += draft_.load(node) - quotas_[node].aim;
     }
@@ -68,12 +78,15 @@ class Handover {
     return edited;
   }
 
-  double piece(NodeIndex node) const { return quotas_[node].fair / kPiecesPerShare; }
+  double piece(NodeIndex node) const {
+    return std::max(quotas_[node].start, quotas_[node].fair) / kPiecesPerShare;
+  }
 
   // The part of the way from its start to its aim that the node has yet to go.
   double remaining(NodeIndex node) const {
     const Quota& quota = quotas_[node];
-    return quota.aim == quota.start ? 0 : (quota.aim - draft_.load(node)) / (quota.aim - quota.start);
+    return quota.aim == quota.start ? 0
+                                    : (quota.aim - draft_.load(node)) / (quota.aim - quota.start);
   }
 
   // How much the node may still gain or lose in this pass.
@@ -137,9 +150,9 @@ class Handover {
     const double wanted = std::min(most, piece(gainer));
     if (size < wanted * pass_.smallest) return 0;
     if (size <= most && (size <= 2 * piece(gainer) || pass_.neighbours_only)) return size;
-    if (!pass_.may_cut && most < 2 * piece(gainer)) return 0;
+    if (most >= 2 * piece(gainer)) return wanted;
     // The last piece takes the remainder too, which would otherwise make a sliver.
-    return most < 2 * piece(gainer) ? most : wanted;
+    return pass_.cuts_to_fit ? most : 0;
   }
 
   std::optional<NodeIndex> choose_gainer(RangeIndex range, NodeIndex donor) {
@@ -162,7 +175,7 @@ class Handover {
       drawn = std::ranges::lower_bound(cumulative_room_, point) - cumulative_room_.begin();
       consider(gainers_[drawn]);
     }
-    for (std::size_t i = 1; i < gainers_.size() && !best; ++i) {
+    for (std::size_t i = 1; pass_.exhaustive && !best && i < gainers_.size(); ++i) {
       consider(gainers_[(drawn + i) % gainers_.size()]);
     }
     return best;
@@ -186,7 +199,8 @@ class Handover {
     const RangeIndex start = transfer(range, donor, *gainer, amount(range, donor, *gainer));
     double given = draft_.size(start);
     for (const std::size_t side : {0, 1}) {
-      for (RangeIndex next = draft_.neighbours(start)[side];; next = draft_.neighbours(next)[side]) {
+      for (RangeIndex next = draft_.neighbours(start)[side];;
+           next = draft_.neighbours(next)[side]) {
         const double size = draft_.size(next);
         if (!pass_.neighbours_only && given + size > 1.5 * piece(*gainer)) break;
         if (size > std::min(surplus(donor), room(*gainer))) break;
@@ -218,6 +232,7 @@ class Handover {
 void hand_over(Draft& draft, std::span<const Quota> quotas, bool thrifty) {
   Handover handover(draft, quotas);
   handover.vacate_crowded_places();
+  handover.set_budget();
   const auto passes = thrifty ? std::span<const Pass>(kThriftyPasses) : kExactPasses;
   // Vacancies go first: they have to be filled, and offer no choice of range.
   for (const bool vacancies : {true, false}) {

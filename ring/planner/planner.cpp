@@ -9,10 +9,6 @@
 namespace gyre {
 namespace {
 
-// Past these parts of its fair share a node is corrected, even if data must move twice for it.
-constexpr double kCeiling = 1.0095;
-constexpr double kFloor = 0.975;
-
 // Exact shares cost a cut for every node at every change, which only a small table can afford.
 constexpr std::size_t kMostExactNodes = 32;
 constexpr std::size_t kMostExactRanges = 512;
@@ -47,8 +43,10 @@ void approach_aims(Draft& draft, std::span<const Quota> quotas, double band) {
 
 // Leaves no vacancy, and no node past the floor or the ceiling.
 void enforce_limits(Draft& draft, std::span<const Quota> quotas) {
-  const auto ceiling = [](const Quota& node) { return node.fair * kCeiling; };
-  const auto floor = [](const Quota& node) { return node.fair * kFloor; };
+  const auto ceiling = [](const Quota& node) { return node.fair * kShareCeiling; };
+  const auto floor = [](const Quota& node) { return node.fair * kShareFloor; };
+  // Within each round, first the moves that correct two nodes at once, last those that only just
+  // fit.
   for (const Waste waste : {Waste::forbidden, Waste::least}) {
     shift_along_chains(draft, quotas, ceiling, floor, waste);
     shift_along_chains(draft, quotas, ceiling, &Quota::fair, waste);
@@ -68,7 +66,7 @@ Layout plan_layout(const Layout& from, std::span<const Member> before,
   const bool exact = nodes.size() <= kMostExactNodes && routes.size() <= kMostExactRanges;
 
   std::vector<Quota> quotas = set_quotas(standings(from, routes, before, after), exact);
-  quotas.resize(nodes.size());
+  quotas.resize(nodes.size());  // What leavers held is now vacant.
 
   Draft draft(routes, nodes, spread);
   hand_over(draft, quotas, !exact);

@@ -6,6 +6,10 @@
 
 namespace gyre {
 
+// No plan leaves a node outside these parts of its fair share, even if data must move twice for it.
+inline constexpr double kShareFloor = 0.975;
+inline constexpr double kShareCeiling = 1.0095;
+
 // The layout that follows `from` when the members change from `before` to `after`. Deterministic.
 //
 // Both lists ascend by number, and a member in both keeps its rack and host. Only members of the
