@@ -19,6 +19,11 @@ struct RowChange {
   GYRE_FIELDS(name, row, applied)
 
   bool well_formed() const { return is_row_name(name); }
+
+  void mark_applied() {
+    applied = true;
+    if (row.body) row.body.emplace();
+  }
 };
 
 // The state that a partition's replicas agree on. Its ballot is the version of its record.

@@ -17,6 +17,21 @@ constexpr std::uint64_t kCeilingLead = Duration(10s).count();
 // makes it wait that long.
 constexpr Duration kTurn = 25ms;
 
+// On a busy partition the next Prepare comes before the Commit. If each Accept then wiped the
+// marks, no coordinator would ever see them, and the head would grow without end.
+void keep_applied_marks(const Record& old_record, Record& new_record) {
+  const auto old_head = decode_head(old_record);
+  auto new_head = decode_head(new_record);
+  if (!old_head || !new_head) return;
+  for (auto& change : new_head->changes) {
+    const RowChange* known = old_head->change(change.name);
+    if (known != nullptr && known->applied && known->row.version == change.row.version) {
+      change.mark_applied();
+    }
+  }
+  new_record.body = encode_head(*new_head);
+}
+
 }  // namespace
 
 Replica::Replica(const Context& context, Partitions& partitions, std::uint64_t ceiling)
@@ -66,17 +81,19 @@ void Replica::handle(NodeId from, Prepare& prepare) {
       });
 }
 
-// The promise is never below the head's version, so the old head need not be read.
+// The promise is never below the head's version, so the old head is rarely needed.
 void Replica::handle(NodeId from, Accept& accept) {
   if (turn_away_if_congested(from, accept.id)) return;
-  partitions_.visit(accept.partition, {},
-                    [this, from, id = accept.id, ballot = accept.ballot,
-                     head = std::move(accept.head)](Partition& partition, const auto&) mutable {
-                      if (const auto cause = objection(partition, ballot)) {
+  partitions_.visit(accept.partition, {.head = accept.carries_on},
+                    [this, from, id = accept.id, carries_on = accept.carries_on,
+                     head = Record{accept.ballot, std::move(accept.head)}](Partition& partition,
+                                                                           const auto&) mutable {
+                      if (const auto cause = objection(partition, head.version)) {
                         return refuse(from, id, *cause, partition.promise);
                       }
-                      raise_ceiling_over(ballot);
-                      partitions_.write_head(partition, {ballot, std::move(head)});
+                      if (carries_on) keep_applied_marks(partition.head(), head);
+                      raise_ceiling_over(head.version);
+                      partitions_.write_head(partition, std::move(head));
                       reply_when_synced(from, partition.last_write(), Accepted{id});
                       pass_turn(partition);
                     });

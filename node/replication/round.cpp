@@ -182,7 +182,8 @@ void Round::propose(const Merged& merged, Execution execution) {
   results_ = std::move(execution.results);
   carried_rows_ = changed_rows(head);
   open_request(Phase::accepting, encoded.size());
-  request_ = ReplicaRequest(Accept{id_, partition_, ballot_, std::move(encoded)});
+  request_ = ReplicaRequest(
+      Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty()});
   quorum_ = replicas();
   quorum_.ask_all(context_.messenger, request_);
 }

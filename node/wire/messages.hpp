@@ -55,7 +55,8 @@ struct Accept {
   PartitionKey partition;
   Ballot ballot;
   std::string head;
-  GYRE_FIELDS(id, partition, ballot, head)
+  bool carries_on = false;  // The head has row changes from earlier rounds.
+  GYRE_FIELDS(id, partition, ballot, head, carries_on)
 };
 
 // A majority accepted the head of `ballot`, so the changes it carries to `rows` may be applied.

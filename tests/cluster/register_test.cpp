@@ -157,6 +157,28 @@ TEST_CASE("heads stay small once their changes are applied") {
   }
 }
 
+TEST_CASE("a busy hash tag's head does not grow with its history") {
+  SimCluster cluster({});
+  std::size_t largest = 0;
+  cluster.network().drop_if = [&](int, int, const Message& message) {
+    if (is<ReplicaRequest, Accept>(message)) {
+      largest = std::max(largest, std::get<Accept>(std::get<ReplicaRequest>(message)).head.size());
+    }
+    return false;
+  };
+  int written = 0;
+  std::function<void(int)> write_next = [&](int via) {
+    if (++written > 900) return;
+    cluster[via].send_commands({{"SET", fmt::format("{{t}}{}", written), "v"}},
+                               [&, via](const auto&) { write_next(via); });
+  };
+  for (int node = 0; node < 3; ++node) write_next(node);
+  cluster.run_for(20s);
+
+  CHECK(cluster.admin(0, "tablestats")["keys"] > 850);
+  CHECK(largest < 600);
+}
+
 TEST_CASE("a large value is read whole by a node that missed its write") {
   SimCluster cluster({});
   std::string value;
