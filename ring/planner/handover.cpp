@@ -57,7 +57,10 @@ class Handover {
       return vacancies ? contains(draft_.holders(range), kVacancy) && give(range, kVacancy)
                        : give_surplus(range);
     };
-    while ((vacancies || budget_ > kDust) && list_gainers() && sweep(visit)) {
+    // A sweep can fill one place in every range. Later sweeps find little, and what they would find
+    // is left to the next pass or to chains.
+    for (std::size_t left = 2 * draft_.spread().replicas() + 1; left > 0; --left) {
+      if ((!vacancies && budget_ <= kDust) || !list_gainers() || !sweep(visit)) return;
     }
   }
 
@@ -155,6 +158,11 @@ class Handover {
     return pass_.cuts_to_fit ? most : 0;
   }
 
+  std::size_t draw_by_room() {
+    const double point = random_.fraction() * cumulative_room_.back();
+    return std::ranges::lower_bound(cumulative_room_, point) - cumulative_room_.begin();
+  }
+
   std::optional<NodeIndex> choose_gainer(RangeIndex range, NodeIndex donor) {
     const Opening opening = draft_.opening(range, donor);
     std::optional<NodeIndex> best;
@@ -169,10 +177,10 @@ class Handover {
       }
       return best;
     }
+    // Draws by room find the heavy nodes, which need most ranges; even draws find the light ones.
     std::size_t drawn = 0;
     for (int draw = 0; draw < kDraws; ++draw) {
-      const double point = random_.fraction() * cumulative_room_.back();
-      drawn = std::ranges::lower_bound(cumulative_room_, point) - cumulative_room_.begin();
+      drawn = draw % 3 == 0 ? random_.below(gainers_.size()) : draw_by_room();
       consider(gainers_[drawn]);
     }
     for (std::size_t i = 1; pass_.exhaustive && !best && i < gainers_.size(); ++i) {
