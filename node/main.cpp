@@ -9,6 +9,8 @@
 int main(int argc, char** argv) {
   // A peer that hangs up is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
+  // Tied to stdio, std::cin would take a failed read for the end of the input.
+  std::ios::sync_with_stdio(false);
   const gyre::Console console{.in = std::cin,
                               .out = std::cout,
                               .err = std::cerr,

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "node/cli/client_commands.hpp"
 #include "node/cli/dev_cluster.hpp"
@@ -215,7 +214,8 @@ class CommandLine {
         "gyre decommission --node 127.0.0.1:7382 --dry-run");
     command->add_flag("--dry-run", request_.dry_run, "Print the plan and change nothing");
     command->add_flag("-y,--yes", request_.yes, "Do not ask for confirmation");
-    command->add_flag("--force", request_.force, "Allow keys to end up with fewer replicas");
+    command->add_flag("--force", request_.force,
+                      "Allow fewer replicas, or wait for a node that is down");
     command->add_flag("--no-wait", request_.no_wait, "Return as soon as the change has started");
     connect(command, decommission);
   }
@@ -239,9 +239,8 @@ class CommandLine {
 
   // Makes `command` one that talks to a node.
   void connect(CLI::App* command, ClientCommand action) {
-    command->add_option("--node", node_, "The node to ask (default 127.0.0.1:7379)")
-        ->type_name("HOST:PORT")
-        ->envname("GYRE_NODE");
+    command->add_option("--node", node_, "The node to ask (default: GYRE_NODE, or 127.0.0.1:7379)")
+        ->type_name("HOST:PORT");
     command->add_option("--secrets", secrets_, "Read the password from DIR, not GYRE_PASSWORD")
         ->type_name("DIR")
         ->check(refuse_empty);
@@ -261,18 +260,16 @@ class CommandLine {
     });
   }
 
+  // Not through CLI11's envname(), which fills in the commands that do not run, too: as they share
+  // node_, the variable would beat the flag.
   Target target() const {
-    Target target{.timeout = std::chrono::seconds(timeout_seconds_)};
+    Target target{.password = secrets_ ? load_password(*secrets_) : read_variable("GYRE_PASSWORD"),
+                  .timeout = std::chrono::seconds(timeout_seconds_)};
+    const auto node = node_ ? node_ : read_variable("GYRE_NODE");
     try {
-      target.address = parse_address(node_);
+      if (node) target.address = parse_address(*node);
     } catch (const std::invalid_argument& error) {
-      throw UsageError(fmt::format("--node: {}", error.what()));
-    }
-    const char* password = std::getenv("GYRE_PASSWORD");
-    if (secrets_) {
-      target.password = load_password(*secrets_);
-    } else if (password != nullptr && *password != '\0') {
-      target.password = password;
+      throw UsageError(fmt::format("{}: {}", node_ ? "--node" : "GYRE_NODE", error.what()));
     }
     return target;
   }
@@ -284,7 +281,7 @@ class CommandLine {
   std::optional<std::string> config_file_;
   DevOptions dev_;
   ClientRequest request_;
-  std::string node_ = request_.target.address.text();
+  std::optional<std::string> node_;
   std::optional<std::string> secrets_;
   std::int64_t timeout_seconds_ = request_.target.timeout.count();
 };

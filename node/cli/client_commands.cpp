@@ -236,9 +236,9 @@ void decommission(const ClientRequest& request, const Console& console) {
   }
   if (needs_force) {
     throw std::runtime_error(fmt::format(
-        "each key would have {} replicas instead of {}. Add a node first, or accept that with "
+        "each key's replicas would drop from {} to {}. Add a node first, or accept that with "
         "--force.",
-        plan.at("replicas_after").dump(), plan.at("replicas_before").dump()));
+        plan.at("replicas_before").dump(), plan.at("replicas_after").dump()));
   }
   if (asks) confirm(console);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 namespace gyre {
 namespace {
 
@@ -13,6 +15,12 @@ std::size_t control_length(std::string_view text) {
 }
 
 }  // namespace
+
+std::optional<std::string> read_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
 
 std::string printable(std::string_view text, std::string_view kept) {
   std::string result;

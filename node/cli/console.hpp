@@ -1,6 +1,7 @@
 #pragma once
 
 #include <istream>
+#include <optional>
 #include <ostream>
 #include <stdexcept>
 #include <string>
@@ -22,6 +23,9 @@ class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+// An environment variable's value. An empty one counts as unset.
+std::optional<std::string> read_variable(const std::string& name);
 
 // Writes control characters other than those in `kept` as \xNN, so that text cannot steer a
 // terminal or forge a line.

@@ -10,7 +10,6 @@
 #include <CLI/Validators.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
 #include "node/cli/console.hpp"
@@ -199,11 +198,10 @@ NodeOptions resolve_node_options(const std::map<std::string, std::string>& flags
   const auto file = config_file ? read_config(*config_file) : std::map<std::string, Given>{};
   NodeOptions options;
   for (const auto& setting : node_settings()) {
-    const char* variable = std::getenv(setting.variable().c_str());
     if (flags.contains(setting.name)) {
       apply(setting, {flags.at(setting.name), "--" + setting.name}, options);
-    } else if (variable != nullptr && *variable != '\0') {
-      apply(setting, {variable, setting.variable()}, options);
+    } else if (const auto value = read_variable(setting.variable())) {
+      apply(setting, {*value, setting.variable()}, options);
     } else if (file.contains(setting.name)) {
       apply(setting, file.at(setting.name), options);
     }

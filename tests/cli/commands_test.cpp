@@ -170,6 +170,14 @@ TEST_CASE("keys and values reach the node as typed") {
         Words{"SET|status|get", "SET|[a,b]|{}", "SET||", "SET|n|-5", "SET|--json|-x"});
 }
 
+TEST_CASE("--node beats GYRE_NODE") {
+  const ScriptedNode named({bulk("flag")});
+  const ScriptedNode usual({bulk("variable")});
+  const ScopedVariable variable("GYRE_NODE", usual.address());
+  CHECK(named.run({"get", "k"}).out == "flag");
+  CHECK(run_tool({"get", "k"}).out == "variable");
+}
+
 TEST_CASE("a missing key fails get but not del") {
   const ScriptedNode node({"$-1\r\n", ":0\r\n"});
   CHECK_THAT(failure(node.run({"get", "k"})), mentions("not found"));

@@ -72,9 +72,14 @@ void Program::await_log(const std::string& text) const {
 }
 
 std::string gyre_text(const Words& arguments) {
-  Program program(arguments);
-  if (program.await_exit() != 0) throw std::runtime_error(program.err());
-  return program.out();
+  std::string error;
+  {
+    // Ends before the throw, which tests may expect, so as not to show its output.
+    Program program(arguments);
+    if (program.await_exit() == 0) return program.out();
+    error = program.err();
+  }
+  throw std::runtime_error(error);
 }
 
 void TestNode::start() {
