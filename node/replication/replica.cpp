@@ -135,6 +135,7 @@ void Replica::handle(NodeId /*from*/, Release& release) {
         const auto found = waiting_.find(partition.key().head_key());
         if (found == waiting_.end()) return;
         std::erase_if(found->second, [&](const Waiting& w) { return w.prepare.ballot == ballot; });
+        if (found->second.empty()) waiting_.erase(found);
       });
 }
 
@@ -203,11 +204,21 @@ void Replica::wait_for_turn(const Partition& partition, Waiting waiting) {
   } else if (earlier->prepare.ballot < waiting.prepare.ballot) {
     *earlier = std::move(waiting);
   }
-  context_.runtime.after(kTurn, [this, key = partition.key()] {
-    if (!waiting_.contains(key.head_key())) return;
-    partitions_.visit(key, {}, [this](Partition& later, const auto&) {
-      if (later.held_until <= context_.runtime.now()) pass_turn(later);
-    });
+  end_overdue_turns_soon();
+}
+
+void Replica::end_overdue_turns_soon() {
+  if (std::exchange(watching_turns_, true)) return;
+  context_.runtime.after(kTurn / 4, [this] {
+    watching_turns_ = false;
+    std::vector<PartitionKey> contended;
+    for (const auto& [key, line] : waiting_) contended.push_back(line.front().prepare.partition);
+    for (const auto& key : contended) {
+      partitions_.visit(key, {}, [this](Partition& partition, const auto&) {
+        if (partition.held_until <= context_.runtime.now()) pass_turn(partition);
+      });
+    }
+    if (!waiting_.empty()) end_overdue_turns_soon();
   });
 }
 

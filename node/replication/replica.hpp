@@ -41,6 +41,7 @@ class Replica {
   Store::Sequence raise_ceiling_over(const Ballot& ballot);
 
   void wait_for_turn(const Partition& partition, Waiting waiting);
+  void end_overdue_turns_soon();
   void pass_turn(Partition& partition);
 
   Context context_;
@@ -49,6 +50,7 @@ class Replica {
   std::uint64_t written_ceiling_;
   Store::Sequence ceiling_write_ = 0;
   std::map<std::string, std::vector<Waiting>> waiting_;  // By head key; one for each coordinator.
+  bool watching_turns_ = false;
 };
 
 }  // namespace gyre

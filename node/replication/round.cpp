@@ -89,6 +89,7 @@ void Round::look(Phase phase) {
   }
   queued_before_ = queue_.size();
   quorum_ = replicas();
+  if (retries_ > 0) return quorum_.ask_all(context_.messenger, request_);
   quorum_.ask_fewest(context_.messenger, request_);
 }
 

@@ -10,6 +10,8 @@ namespace {
 // Sending a long turn's messages in parts lets the peer start on them.
 constexpr std::size_t kFullFrameBytes = std::size_t{128} << 10U;
 
+constexpr Duration kLatenessMemory = 1s;
+
 std::size_t index_of(Lane lane) {
   return static_cast<std::size_t>(lane);
 }
@@ -71,10 +73,21 @@ void Messenger::heard_from(NodeId node, const std::string& address) {
   auto& link = links_[node];
   if (link.address != address) link.address = address;
   link.late = false;
+  if (link.last_late + kLatenessMemory < runtime_.now()) link.last_late = Instant::min();
 }
 
 void Messenger::mark_late(NodeId node) {
-  if (const auto found = links_.find(node); found != links_.end()) found->second.late = true;
+  const auto found = links_.find(node);
+  if (found == links_.end()) return;
+  found->second.late = true;
+  found->second.last_late = runtime_.now();
+}
+
+Instant Messenger::last_late(NodeId node) const {
+  if (node == standing_.id) return Instant::min();
+  const auto found = links_.find(node);
+  if (found == links_.end() || found->second.late) return Instant::max();
+  return found->second.last_late;
 }
 
 bool Messenger::is_late(NodeId node) const {

@@ -35,11 +35,16 @@ class Messenger {
   void mark_late(NodeId node);
   bool is_late(NodeId node) const;
 
+  // Orders nodes by how recently they were late, the prompt first. A node that is catching up is
+  // heard all the time, and still should not be asked first.
+  Instant last_late(NodeId node) const;
+
  private:
   struct Link {
     std::string address;
     std::array<std::string, 2> frames;  // By lane.
     bool late = false;
+    Instant last_late = Instant::min();
   };
 
   void begin(std::string& frame, NodeId to) const;

@@ -17,9 +17,6 @@ Quorum::Quorum(const Standing& standing, const ReplicaSet& current, const Replic
   for (const auto number : next) {
     if (!contains(current, number)) add(number, false);
   }
-  // Each node prefers its successors: its requests share frames, and no node is everyone's choice.
-  std::sort(voters_.begin(), voters_.end(),
-            [](const Voter& a, const Voter& b) { return a.distance < b.distance; });
 }
 
 template <typename Counts>
@@ -42,15 +39,16 @@ void Quorum::ask_all(Messenger& messenger, const Message& request) {
   }
 }
 
+// Each node prefers its successors: its requests share frames, and no node is everyone's choice.
 void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
+  for (auto& voter : voters_) voter.last_late = messenger.last_late(voter.id);
+  std::sort(voters_.begin(), voters_.end(), [](const Voter& a, const Voter& b) {
+    return std::pair(a.last_late, a.distance) < std::pair(b.last_late, b.distance);
+  });
   std::size_t current = 0;
   std::size_t next = 0;
-  for (const bool even_if_late : {false, true}) {
-    for (auto& voter : voters_) {
-      const bool useful =
-          (voter.in_current && current < needed_current_) || (voter.in_next && next < needed_next_);
-      if (!useful || voter.state != State::unasked) continue;
-      if (!even_if_late && messenger.is_late(voter.id)) continue;
+  for (auto& voter : voters_) {
+    if ((voter.in_current && current < needed_current_) || (voter.in_next && next < needed_next_)) {
       current += voter.in_current ? 1 : 0;
       next += voter.in_next ? 1 : 0;
       voter.state = State::asked;

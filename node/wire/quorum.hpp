@@ -16,7 +16,7 @@ class Quorum {
 
   void ask_all(Messenger& messenger, const Message& request);
 
-  // Asks just enough nodes: this one first, and those that are late last.
+  // Asks just enough nodes: this one first, and those recently late last.
   void ask_fewest(Messenger& messenger, const Message& request);
 
   // Asks those not asked yet, and marks as late those that have not answered.
@@ -53,6 +53,7 @@ class Quorum {
     bool in_current = false;
     bool in_next = false;
     State state = State::unasked;
+    Instant last_late;
   };
 
   bool settle(NodeId node, State state);

@@ -226,7 +226,7 @@ TEST_CASE("coordinators of a hot key take turns, with no error") {
 TEST_CASE("losing any one node pauses no other node's clients") {
   const int victim = GENERATE(0, 1, 2);
   const bool frozen = GENERATE(false, true);
-  SimCluster cluster({});
+  SimCluster cluster({.seed = GENERATE(range(1U, 5U))});
   Workload workload(cluster, {.via = {(victim + 1) % 3, (victim + 2) % 3}});
   cluster.run_for(500ms);
   frozen ? cluster[victim].freeze() : cluster[victim].cut_power();
