@@ -11,7 +11,7 @@
 namespace gyre {
 namespace {
 
-// The thresholds hold for three replicas; docs/placement.md derives them.
+// The thresholds hold for three replicas; docs/placement.md explains them.
 bool is_tight(const PlannedCluster::State& state) {
   const Shares fair = fair_shares(state.layout, state.members);
   std::map<std::string, double> racks;
@@ -102,11 +102,13 @@ void PlannedCluster::leave() {
 }
 
 void PlannedCluster::reweight() {
-  // Slight changes are the hard ones: they allow hardly any movement.
-  const double factor = random_.chance(0.3) ? 0.97 + 0.06 * random_.fraction() : 0;
   double& weight = random_.pick(pending_).profile.weight;
-  weight = factor > 0 ? std::clamp(weight * factor, kLeastWeight, kMostWeight)
-                      : random_.pick(shape_.weights);
+  if (random_.chance(0.3)) {
+    // Slight changes are the hard ones: they allow hardly any movement.
+    weight = std::clamp(weight * (0.97 + 0.06 * random_.fraction()), kLeastWeight, kMostWeight);
+  } else {
+    weight = random_.pick(shape_.weights);
+  }
 }
 
 void PlannedCluster::plan() {

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
+#include <map>
 
 #include "ring/walk.hpp"
 #include "tests/catch.hpp"
@@ -267,10 +268,9 @@ TEST_CASE("a thousand nodes keep the balance and move little") {
 // Prints the table of docs/placement.md.
 TEST_CASE("placement figures", "[.figures]") {
   const auto milliseconds = [](const auto& work) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     work();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-        .count();
+    return 1000 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   };
   fmt::print(
       "| Nodes | Racks | Imbalance | Emptiest | Movement | Tight plans | Movement when tight "
