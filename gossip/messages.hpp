@@ -17,7 +17,7 @@ struct Version {
   bool down = false;
   GYRE_FIELDS(boot, revision, down)
 
-  auto operator<=>(const Version&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const Version&) const = default;
 };
 
 struct Digest {

@@ -16,7 +16,6 @@ struct Uuid {
   GYRE_FIELDS(high, low)
 
   explicit operator bool() const { return high != 0 || low != 0; }
-  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the generated comparison with 0.
   auto operator<=>(const Uuid&) const = default;
 };
 

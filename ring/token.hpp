@@ -14,7 +14,6 @@ struct Token {
   std::uint64_t value = 0;
   GYRE_FIELDS(value)
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the generated comparison with 0.
   auto operator<=>(const Token&) const = default;
 };
 

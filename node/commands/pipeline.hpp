@@ -27,8 +27,6 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
  public:
   static constexpr std::size_t kMaxCommands = 1024;
   static constexpr std::size_t kMaxRequestBytesInFlight = 8 * kMiB;
-
-  // Generous, because many clients send a whole pipeline before they read any reply.
   static constexpr std::size_t kMaxUnsentBytes = 32 * kMiB;
 
   // `wake` asks for a call to collect(), and is not repeated until rearm().

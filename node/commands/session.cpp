@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::size_t kMaxUnsentBytesBeforeAuth = 16 * kKiB;
 
+// Many clients write a whole pipeline before they read. When its replies have filled the output,
+// the rest of it is taken in unparsed, or each side would wait for the other for good.
+constexpr std::size_t kMaxReadAheadBytes = 128 * kMiB;
+
 bool has_oversize_key(const Command& command, const Request& args) {
   if (command.keys.first == 0 || args.bytes() <= kMaxKeyBytes) return false;
   for (auto i = command.keys.first; i < command.keys.end(args); i += command.keys.step) {
@@ -59,7 +63,9 @@ class Session::Impl {
   OutputQueue& output() const { return pipeline_->output(); }
 
   bool wants_input() const {
-    return !stopped_ && !input_ended_ && backlog_.empty() && !waiting_ && has_room();
+    if (stopped_ || input_ended_) return false;
+    if (backlog_.empty() && !waiting_ && has_room()) return true;
+    return output().size() >= Pipeline::kMaxUnsentBytes && backlog_.size() < kMaxReadAheadBytes;
   }
 
   bool has_room() const {

@@ -37,10 +37,6 @@ bool is_settled(const ClusterView& view) {
   return !view.topology.ring().joint && wanted_change(view.topology, view.gossiper).empty();
 }
 
-double fraction_of_ring(TokenRange range) {
-  return (static_cast<double>(range.last.value - range.first.value) + 1) * 0x1p-64;
-}
-
 }  // namespace
 
 std::string ClusterView::address(MemberNumber member) const {
@@ -206,7 +202,7 @@ Json plan_report(const ClusterView& view, const Topology& joint, const Keyspace&
       loser = std::find_if(loser, route.current.end(),
                            [&](MemberNumber member) { return !contains(route.next, member); });
       const auto from = loser != route.current.end() ? *loser++ : route.current.front();
-      moved[{from, gainer}] += fraction_of_ring(route.range);
+      moved[{from, gainer}] += route.range.fraction();
     }
   }
   Json moves = Json::array();

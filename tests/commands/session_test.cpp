@@ -86,10 +86,22 @@ TEST_CASE("a client that does not read pins bounded memory, and loses nothing") 
     client.session.receive(repeat(read, 20));
     client.settle();
     CHECK(client.backend.result_bytes < Pipeline::kMaxUnsentBytes + 2 * value.size());
-    CHECK_FALSE(client.session.wants_input());
     CHECK_FALSE(client.session.should_close());
     CHECK((client.read_all() == repeat(bulk(value), 20)));
   }
+}
+
+TEST_CASE("a client may write a long pipeline before it reads, up to a bound") {
+  TestClient client;
+  client.call({"SET", "k", pattern(4 * kMiB)});
+  client.session.receive(repeat("GET k\n", 20));
+  client.settle();
+  const std::string more = encode({"SET", "other", pattern(kMiB)});
+  std::size_t taken = 0;
+  for (; taken < 1000 && client.session.wants_input(); ++taken) client.session.receive(more);
+
+  CHECK(taken == 128);
+  CHECK(client.read_all().ends_with(repeat("+OK\r\n", 128)));
 }
 
 TEST_CASE("a client that has not authenticated pins far less") {

@@ -24,7 +24,7 @@ struct Command {
   bool only_reads() const {
     return verb == Verb::get || verb == Verb::strlen || verb == Verb::exists;
   }
-  auto operator<=>(const Command&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const Command&) const = default;
 };
 
 // Empty for a command that the model does not know.
