@@ -212,6 +212,54 @@ TEST_CASE("a node that slept through a move learns the ring before it answers") 
   CHECK(count_holding(cluster, 5, "new") == kKeys);
 }
 
+TEST_CASE("a node that cannot learn the new ring cannot write by the old one") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int from, int to, const Message& m) {
+    return (to == 0 && is<GossipMessage, RingReply>(m)) ||
+           (from == 0 && std::holds_alternative<VoteMessage>(m));
+  };
+  join(cluster);
+  cluster.run_for(20s);
+  REQUIRE(cluster.admin(1, "status")["epoch"] == 3);
+
+  CHECK(cluster.run(0, "SET k v") == "TRYAGAIN the ring is changing");
+  cluster.heal();
+  CHECK(cluster.run(0, "SET k v") == "OK");
+}
+
+TEST_CASE("a ring that only its proposer knows to be chosen is not replaced by another") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int from, int, const Message& m) {
+    return (from == 0 && is<GossipMessage, RingReply>(m)) || is<SyncMessage, Fetch>(m);
+  };
+  join(cluster);
+  cluster.run_for(900ms);
+  REQUIRE(cluster.admin(0, "status")["epoch"] == 2);
+  REQUIRE(cluster.admin(1, "status")["epoch"] == 1);
+  cluster[0].cut_power();
+
+  join(cluster);  // Node 1's own plan has both joiners.
+  cluster.run_for(10s);
+
+  const bool same_ring = cluster[1].platter.at("n/ring") == cluster[0].platter.at("n/ring");
+  CHECK(same_ring);
+}
+
+TEST_CASE("leftovers in a gained range do not come to life") {
+  SimCluster elsewhere({.nodes = 1});
+  set_all(elsewhere, 0, "leftover");
+  SimCluster cluster({});
+  const int joiner = cluster.add_machine();
+  for (const auto& [key, record] : elsewhere[0].platter) {
+    if (PartitionKey::of_record(key)) cluster[joiner].platter[key] = record;
+  }
+  cluster[joiner].start();
+  cluster.run_for(300ms);
+  cluster.settle(4);
+
+  CHECK(count_holding(cluster, joiner, "leftover") == 0);
+}
+
 TEST_CASE("a transition survives the death of its driver and a restart of the joiner") {
   SimCluster cluster({.seed = GENERATE(range(1U, 16U)), .most_page_entries = 3});
   set_all(cluster, 0, "v");

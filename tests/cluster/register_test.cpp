@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "storage/codec.hpp"
 #include "tests/catch.hpp"
 #include "tests/simulator/workload.hpp"
 
@@ -106,12 +107,16 @@ TEST_CASE("a command retried after its trace was pruned is in doubt, and not app
   cluster.run_for(50ms);
   cluster[0].freeze();
   cluster.heal();
-  cluster.run_for(6min);
-  REQUIRE(cluster.run(1, "INCR n") == "2");
+  // Node 2 returns with a ballot clock an hour ahead, which makes that trace look old.
+  cluster[2].cut_power();
+  std::string& ceiling = cluster[2].platter.at("n/ceiling") = {kDataFormat};
+  codec::append(ceiling, PromiseCeiling{Duration(1h).count()});
+  cluster.restart(2);
+  REQUIRE(cluster.run(2, "INCR n") == "2");
 
   cluster[0].thaw();
 
-  CHECK(cluster.await(first).starts_with("ERR outcome unknown"));
+  CHECK(cluster.await(first).starts_with("ERR outcome unknown: it was retried for so long"));
   CHECK(cluster.run(0, "GET n") == "2");
 }
 
@@ -129,6 +134,46 @@ TEST_CASE("a failed SET NX or a read never rests on a value that later vanishes"
   cluster[0].cut_power();
 
   CHECK(cluster.run(1, "GET k") == "faint");
+}
+
+TEST_CASE("a read is not answered from replies that are older than it") {
+  SimCluster cluster({});
+  REQUIRE(cluster.run(0, "SET k old") == "OK");
+  cluster.run_for(50ms);
+  cluster.network().drop_if = [](int, int to, const Message& m) {
+    return to == 0 && is<ReplicaReply, Snapshot>(m);
+  };
+  cluster.begin(0, GENERATE("GET k", "SET k other NX"));
+  cluster.run_for(60ms);
+  REQUIRE(cluster.run(1, "SET k new") == "OK");
+  const auto read = cluster.begin(0, "GET k");
+  cluster.run_for(1ms);
+
+  cluster.heal();
+  cluster.network().deliver_dropped();
+
+  CHECK(cluster.await(read) == "new");
+}
+
+TEST_CASE("a late commit does not apply a newer change that was never chosen") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int, int to, const Message& m) {
+    return to == 1 && is<ReplicaRequest, Commit>(m);
+  };
+  REQUIRE(cluster.run(0, "SET {t}a chosen") == "OK");
+  cluster.network().drop_if = [](int, int, const Message& m) {
+    return is<ReplicaRequest, Accept>(m);
+  };
+  REQUIRE(cluster.run(1, "SET {t}a faint").starts_with("ERR outcome unknown"));
+  cluster.heal();
+  cluster.isolate(1);
+  REQUIRE(cluster.run(2, "SET {t}b other") == "OK");
+
+  cluster.network().deliver_dropped();
+  cluster.run_for(50ms);
+  cluster.heal();
+
+  CHECK(cluster.run(1, "GET {t}a") == "chosen");
 }
 
 TEST_CASE("a row's change stays in the head until a majority has applied it") {
@@ -214,10 +259,18 @@ TEST_CASE("a pipeline takes effect in order on each key") {
 
 TEST_CASE("coordinators of a hot key take turns, with no error") {
   SimCluster cluster({.seed = GENERATE(range(1U, 6U))});
+  int accepts = 0;
+  int refusals = 0;
+  cluster.network().drop_if = [&](int, int, const Message& message) {
+    accepts += is<ReplicaRequest, Accept>(message) ? 1 : 0;
+    refusals += is<ReplicaReply, Refusal>(message) ? 1 : 0;
+    return false;
+  };
   Workload workload(cluster, {.clients = 12, .keys = 1, .longest_pause = 100us, .large_values = 0});
   cluster.run_for(2s);
   workload.stop();
 
+  CHECK(refusals < accepts / 8);
   CHECK(workload.count(Call::Status::replied) == workload.history().size());
   CHECK(workload.longest_wait() < 100ms);
   CHECK(find_violation(workload.history()) == std::nullopt);

@@ -5,6 +5,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "node/replication/head.hpp"
 #include "ring/topology.hpp"
 #include "storage/codec.hpp"
 #include "tests/simulator/workload.hpp"
@@ -109,17 +110,28 @@ class Nemesis {
   std::set<int> anchors_;  // They stay, so that each joiner keeps a seed.
 };
 
-void check_holds_only_its_own(Machine& machine) {
+void check_platter(Machine& machine) {
   const auto note = [&](const char* key) {
     return std::string_view(machine.platter.at(key)).substr(1);
   };
   const Topology topology(codec::decode<Ring>(note("n/ring")).value());
   const Member* self = topology.member(codec::decode<Identity>(note("n/identity")).value().id);
+  const auto require = [&](bool holds, const char* otherwise) {
+    if (!holds) throw std::runtime_error(machine.settings.address + otherwise);
+  };
   for (const auto& [key, value] : machine.platter) {
     const auto partition = PartitionKey::of_record(key);
-    if (partition && !topology.route(*topology.keyspace(partition->keyspace()), partition->token())
-                          .held_by(self->number)) {
-      throw std::runtime_error(machine.settings.address + " kept a copy that it does not own");
+    if (!partition) continue;
+    const Route& route =
+        topology.route(*topology.keyspace(partition->keyspace()), partition->token());
+    require(route.held_by(self->number), " kept a copy that it does not own");
+    if (key != partition->head_key()) continue;
+    const Head head = decode_head(decode_record(value).value()).value();
+    for (const auto& change : head.changes) {
+      const auto row = machine.platter.find(partition->row_key(change.name));
+      require(!change.applied || (row != machine.platter.end() &&
+                                  decode_record(row->second).value().version >= change.row.version),
+              " claims to have applied a row that it lacks");
     }
   }
 }
@@ -151,7 +163,7 @@ void run(std::uint64_t seed, ChaosResult& result) {
     if (!cluster[node].powered()) continue;
     if (!workload.read_everything(node))
       throw std::runtime_error("the healed cluster failed a read");
-    check_holds_only_its_own(cluster[node]);
+    check_platter(cluster[node]);
     result.epochs = cluster.admin(node, "status").at("epoch");
   }
   result.violation = find_violation(workload.history());

@@ -22,14 +22,20 @@ void SimNetwork::send(int from, int to, Lane lane, std::string frame) {
   deliver_after(arrival - scheduler_.now(), std::move(frame));
 }
 
-std::string SimNetwork::filter(int from, int to, std::string_view frame) const {
+std::string SimNetwork::filter(int from, int to, std::string_view frame) {
   std::string kept;
   begin_frame(kept, take_envelope(frame).value());
+  const std::string envelope = kept;
   while (!frame.empty()) {
     const Message message = take_message(frame).value();
-    if (!drop_if(from, to, message)) append_message(kept, message);
+    append_message(drop_if(from, to, message) ? dropped_.emplace_back(to, envelope).second : kept,
+                   message);
   }
   return kept;
+}
+
+void SimNetwork::deliver_dropped() {
+  for (auto& [to, frame] : std::exchange(dropped_, {})) deliver_(to, std::move(frame));
 }
 
 void SimNetwork::heal() {

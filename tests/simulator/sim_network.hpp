@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "node/runtime/network.hpp"
 #include "node/wire/messages.hpp"
@@ -26,6 +27,9 @@ class SimNetwork {
   // If set, messages for which it returns true are lost.
   std::function<bool(int from, int to, const Message&)> drop_if;
 
+  // The messages that `drop_if` has taken arrive after all.
+  void deliver_dropped();
+
   void send(int from, int to, Lane lane, std::string frame);
 
   // One direction only.
@@ -33,11 +37,12 @@ class SimNetwork {
   void heal();
 
  private:
-  std::string filter(int from, int to, std::string_view frame) const;
+  std::string filter(int from, int to, std::string_view frame);
 
   Scheduler& scheduler_;
   std::function<void(int, std::string)> deliver_;
   std::set<std::pair<int, int>> cuts_;
+  std::vector<std::pair<int, std::string>> dropped_;
   std::map<std::tuple<int, int, Lane>, Duration> last_arrival_;
 };
 
