@@ -41,9 +41,6 @@ pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 # Makes the sources under `folder` a library that may use only the libraries named after it.
 function(gyre_library name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -51,7 +48,7 @@ endfunction()
 
 gyre_library(gyre_ring ring Boost::boost fmt::fmt absl::any_invocable PkgConfig::xxhash)
 gyre_library(gyre_gossip gossip gyre_ring)
-gyre_library(gyre_storage storage gyre_ring leveldb::leveldb Threads::Threads)
+gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map leveldb::leveldb Threads::Threads)
 add_subdirectory(node)
 
 if(GYRE_TESTS)

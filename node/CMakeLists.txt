@@ -15,13 +15,13 @@ gyre_library(gyre_server node/server gyre_core gyre_transport gyre_clients)
 gyre_library(gyre_cli node/cli gyre_config CLI11::CLI11 nlohmann_json::nlohmann_json
              tomlplusplus::tomlplusplus PkgConfig::hiredis Threads::Threads)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp AND TARGET gyre_server)
-  add_executable(gyre main.cpp)
-  target_link_libraries(gyre PRIVATE gyre_cli gyre_server)
-  if(NOT GYRE_SANITIZE)
-    target_link_libraries(gyre PRIVATE mimalloc)
-  endif()
-  set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(gyre main.cpp)
+target_link_libraries(gyre PRIVATE gyre_cli gyre_server)
+set_target_properties(gyre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Sanitizers bring their own allocator.
+if(NOT GYRE_SANITIZE)
+  target_link_libraries(gyre PRIVATE mimalloc)
+  target_compile_definitions(gyre PRIVATE GYRE_MIMALLOC)
 endif()
 
 configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/generated/node/version.hpp)

@@ -6,7 +6,15 @@
 #include "node/cli/cli.hpp"
 #include "node/server/run_node.hpp"
 
+#ifdef GYRE_MIMALLOC
+#include <mimalloc.h>
+#endif
+
 int main(int argc, char** argv) {
+#ifdef GYRE_MIMALLOC
+  // The cache is read at random, so with small pages most reads would also miss the TLB.
+  mi_option_enable(mi_option_large_os_pages);
+#endif
   // A peer that hangs up is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   // Tied to stdio, std::cin would take a failed read for the end of the input.

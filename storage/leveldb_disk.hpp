@@ -7,8 +7,8 @@
 
 namespace gyre {
 
-// A Disk in LevelDB, with every checksum verified and every write fsynced. Writes, reads and scans
-// each have a thread, so none waits for another and the event loop waits for none.
+// A Disk of a Journal and LevelDB's tables, with every checksum verified. Appends, bulk writes,
+// reads and scans each have a thread, so none waits for another and the event loop waits for none.
 class LevelDbDisk final : public Disk {
  public:
   // `post` hands a task to the event loop, from any thread. Throws std::runtime_error, with the
@@ -16,7 +16,8 @@ class LevelDbDisk final : public Disk {
   LevelDbDisk(const std::filesystem::path& directory, Callback<Task> post);
   ~LevelDbDisk() override;
 
-  void write(std::vector<Edit> edits, Callback<DiskError> done) override;
+  void append(std::shared_ptr<const Group> group, Callback<DiskError> done) override;
+  void absorb(Segment segment, Callback<DiskError> done) override;
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
   void reclaim(KeySpan span) override;
@@ -26,8 +27,5 @@ class LevelDbDisk final : public Disk {
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };
-
-// Makes the directory's list of files survive power loss.
-DiskError sync_directory(const std::filesystem::path& directory);
 
 }  // namespace gyre

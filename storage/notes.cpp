@@ -18,7 +18,7 @@ template <typename Note>
 Store::Sequence save_as(Store& store, const char* key, const Note& note) {
   std::string bytes{kDataFormat};
   codec::append(bytes, note);
-  return store.write({key, std::move(bytes)});
+  return store.put(key, bytes);
 }
 
 template <typename Note>

@@ -18,16 +18,19 @@ static_assert(sizeof(Header) == kRecordHeaderBytes);
 
 }  // namespace
 
-std::string encode_record(const Record& record) {
+void append_record(std::string& bytes, const Record& record) {
   Header header{kDataFormat, static_cast<char>(record.body.has_value())};
   header.epoch = record.version.epoch;
   header.counter = record.version.counter;
   header.node = static_cast<std::uint32_t>(record.version.node);
   header.boot = record.version.boot;
-  std::string bytes;
-  bytes.reserve(sizeof header + record.size());
   bytes.append(reinterpret_cast<const char*>(&header), sizeof header);
   if (record.body) bytes += *record.body;
+}
+
+std::string encode_record(const Record& record) {
+  std::string bytes;
+  append_record(bytes, record);
   return bytes;
 }
 

@@ -43,6 +43,7 @@ struct Record {
 // A stored record's version lies in this many leading bytes, which decode on their own.
 inline constexpr std::size_t kRecordHeaderBytes = 22;
 
+void append_record(std::string& bytes, const Record& record);
 std::string encode_record(const Record& record);
 
 // Empty if the bytes are not a record of this format.

@@ -1,21 +1,26 @@
 #include "storage/store.hpp"
 
-#include <utility>
+#include <algorithm>
+
+#include "storage/backlog.hpp"
 
 namespace gyre {
 namespace {
 
-constexpr std::size_t kMostBacklogBytes = std::size_t{128} << 20U;
+constexpr std::size_t kMostUnabsorbedBytes = std::size_t{192} << 20U;
 constexpr std::size_t kMostWaiters = 200'000;
 
 }  // namespace
 
-Store::Store(Disk& disk, Callback<Task> defer, Callback<std::string> on_failure)
-    : disk_(disk), defer_(std::move(defer)), on_failure_(std::move(on_failure)) {}
+Store::Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
+             Callback<std::string> on_failure)
+    : disk_(disk),
+      segment_bytes_(segment_bytes),
+      defer_(std::move(defer)),
+      on_failure_(std::move(on_failure)),
+      backlog_(std::make_shared<Backlog>()) {}
 
-Store::Sequence Store::write(Edit edit) {
-  open_.bytes += edit.key.size() + (edit.value ? edit.value->size() : 0);
-  open_.edits.push_back(std::move(edit));
+Store::Sequence Store::written() {
   flush_soon();
   return open_number_;
 }
@@ -23,7 +28,14 @@ Store::Sequence Store::write(Edit edit) {
 void Store::when_synced(Sequence sequence, Task task) {
   if (failed_) return;
   if (sequence <= synced_) return task();
-  (sequence == open_number_ ? open_ : syncing_).waiters.push_back(std::move(task));
+  (sequence == open_number_ ? open_.waiters : syncing_waiters_).push_back(std::move(task));
+}
+
+void Store::when_absorbed(Sequence sequence, Task task) {
+  if (failed_) return;
+  if (sequence <= absorbed_) return task();
+  awaiting_tables_.emplace_back(sequence, std::move(task));
+  flush_soon();
 }
 
 void Store::read(Lookup lookup, Callback<Lookup> done) {
@@ -32,19 +44,27 @@ void Store::read(Lookup lookup, Callback<Lookup> done) {
   flush_soon();
 }
 
-void Store::scan(KeySpan span, std::size_t budget, Callback<ScanPage> done) {
+void Store::scan(KeySpan span, std::size_t budget, Sequence sees, Callback<ScanPage> done) {
   auto deliver = [this, done = std::move(done)](const DiskError& error, ScanPage page) mutable {
     if (survived(error)) done(std::move(page));
   };
-  when_synced(last_write(),
-              [this, span = std::move(span), budget, deliver = std::move(deliver)]() mutable {
-                disk_.scan(std::move(span), budget, std::move(deliver));
-              });
+  when_absorbed(sees,
+                [this, span = std::move(span), budget, deliver = std::move(deliver)]() mutable {
+                  disk_.scan(std::move(span), budget, std::move(deliver));
+                });
+}
+
+void Store::reclaim(KeySpan span) {
+  when_absorbed(last_write(), [this, span = std::move(span)] { disk_.reclaim(span); });
 }
 
 bool Store::congested() const {
-  return open_.bytes > kMostBacklogBytes ||
-         open_.waiters.size() + syncing_.waiters.size() > kMostWaiters;
+  return open_.group.bytes().size() + backlog_->bytes() > kMostUnabsorbedBytes ||
+         open_.waiters.size() + syncing_waiters_.size() > kMostWaiters;
+}
+
+std::uint64_t Store::approximate_bytes() const {
+  return disk_.approximate_bytes() + backlog_->bytes();
 }
 
 void Store::fail(const std::string& cause) {
@@ -61,35 +81,68 @@ void Store::flush_soon() {
   defer_([this] {
     flush_deferred_ = false;
     if (failed_) return;
+    const bool appending = synced_ + 1 < open_number_;
+    if (!appending) {
+      absorb_if_due();
+      flush_writes();
+    }
     flush_reads();
-    flush_writes();
   });
 }
 
 void Store::flush_writes() {
-  const bool disk_busy = synced_ + 1 < open_number_;
-  if (disk_busy || open_.edits.empty()) return;
-  syncing_ = std::exchange(open_, {});
+  if (open_.group.empty()) return;
+  // The copy takes no more memory than it needs, and the open group keeps its room.
+  auto group = std::make_shared<const Group>(open_.group);
+  open_.group.clear();
+  syncing_waiters_.swap(open_.waiters);
   ++open_number_;
-  disk_.write(std::move(syncing_.edits), [this](const DiskError& error) {
+  disk_.append(group, [this, group](const DiskError& error) {
     if (!survived(error)) return;
     ++synced_;
-    if (!open_.edits.empty()) flush_soon();
-    for (auto& waiter : std::exchange(syncing_.waiters, {})) {
+    backlog_->add(group);
+    flush_soon();
+    for (auto& waiter : syncing_waiters_) {
       if (!failed_) waiter();
+    }
+    syncing_waiters_.clear();
+  });
+}
+
+void Store::absorb_if_due() {
+  const bool wanted = std::any_of(awaiting_tables_.begin(), awaiting_tables_.end(),
+                                  [&](const auto& waiting) { return waiting.first <= synced_; });
+  if (absorbing_ || (!wanted && backlog_->bytes() < segment_bytes_)) return;
+  absorbing_ = std::exchange(backlog_, std::make_shared<Backlog>());
+  disk_.absorb(absorbing_->segment(), [this, through = synced_](const DiskError& error) {
+    if (!survived(error)) return;
+    absorbed_ = through;
+    absorbing_.reset();
+    flush_soon();
+    for (auto& [sequence, task] : std::exchange(awaiting_tables_, {})) {
+      when_absorbed(sequence, std::move(task));
     }
   });
 }
 
+std::optional<Edit> Store::find_in_backlogs(std::string_view key) {
+  const auto edit = backlog_->find(key);
+  return edit || !absorbing_ ? edit : absorbing_->find(key);
+}
+
 void Store::flush_reads() {
   if (lookups_.empty()) return;
-  disk_.read(std::exchange(lookups_, {}),
-             [this, readers = std::exchange(readers_, {})](const DiskError& error,
-                                                           std::vector<Lookup> found) mutable {
-               for (std::size_t i = 0; i < readers.size() && survived(error); ++i) {
-                 readers[i](std::move(found[i]));
-               }
-             });
+  for (auto& lookup : lookups_) {
+    for (const auto& key : lookup.keys) lookup.recent.push_back(find_in_backlogs(key));
+  }
+  disk_.read(
+      std::exchange(lookups_, {}),
+      [this, readers = std::exchange(readers_, {}), kept_alive = std::pair(backlog_, absorbing_)](
+          const DiskError& error, std::vector<Lookup> found) mutable {
+        for (std::size_t i = 0; i < readers.size() && survived(error); ++i) {
+          readers[i](std::move(found[i]));
+        }
+      });
 }
 
 }  // namespace gyre

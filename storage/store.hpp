@@ -1,15 +1,23 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "storage/disk.hpp"
 
 namespace gyre {
 
+class Backlog;
+
+// A larger segment costs memory (up to three are held) and time to restart. It saves compaction.
+inline constexpr std::size_t kDefaultSegmentBytes = std::size_t{64} << 20U;
+
 // Group commit over a Disk: the writes made while one fsync runs share the next. Writes reach the
-// disk in order, and those made by one task reach it together. Event-loop thread only.
+// journal in order, and those made by one task reach it together. Event-loop thread only.
 //
 // The first disk error or damaged record is final: `on_failure` hears of it once, and no callback
 // runs afterwards, so nothing is acknowledged that may not be there.
@@ -19,49 +27,75 @@ class Store {
   using Sequence = std::uint64_t;
 
   // `defer` runs a task at the end of the loop turn.
-  Store(Disk& disk, Callback<Task> defer, Callback<std::string> on_failure);
+  Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
+        Callback<std::string> on_failure);
 
-  Sequence write(Edit edit);
+  // `value` is a Record or plain bytes.
+  template <typename Value>
+  Sequence put(std::string_view key, const Value& value) {
+    open_.group.put(key, value);
+    return written();
+  }
 
-  Sequence last_write() const { return open_.edits.empty() ? open_number_ - 1 : open_number_; }
+  Sequence erase(std::string_view key) {
+    open_.group.erase(key);
+    return written();
+  }
+
+  Sequence last_write() const { return open_.group.empty() ? open_number_ - 1 : open_number_; }
   bool is_synced(Sequence sequence) const { return sequence <= synced_ && !failed_; }
 
   // Runs `task` once that group survives power loss; at once if it does already.
   void when_synced(Sequence sequence, Task task);
 
-  // Sees synced writes; may miss others.
+  // Sees the writes synced before this call; may miss others. `done` runs later.
   void read(Lookup lookup, Callback<Lookup> done);
 
-  // Sees every write made before this call.
-  void scan(KeySpan span, std::size_t budget, Callback<ScanPage> done);
+  // Sees the writes up to `sees`, and any part of the later ones that are synced. It waits until
+  // the tables have those, so a scan of many pages should keep to one `sees`.
+  void scan(KeySpan span, std::size_t budget, Sequence sees, Callback<ScanPage> done);
+
+  // Gives back the space of what has been erased in `span`.
+  void reclaim(KeySpan span);
 
   // So much is waiting for the disk that no more work should be admitted.
   bool congested() const;
 
+  std::uint64_t approximate_bytes() const;
+
   // For callers that find stored bytes they cannot decode.
   void fail(const std::string& cause);
 
-  Disk& disk() { return disk_; }
-
  private:
-  struct Group {
-    std::vector<Edit> edits;
+  struct Pending {
+    Group group;
     std::vector<Task> waiters;
-    std::size_t bytes = 0;
   };
 
+  Sequence written();
+  void when_absorbed(Sequence sequence, Task task);
   void flush_soon();
   void flush_writes();
+  void absorb_if_due();
   void flush_reads();
+  std::optional<Edit> find_in_backlogs(std::string_view key);
   bool survived(const DiskError& error);
 
   Disk& disk_;
+  std::size_t segment_bytes_;
   Callback<Task> defer_;
   Callback<std::string> on_failure_;
-  Group open_;
-  Group syncing_;
+
+  Pending open_;
+  std::vector<Task> syncing_waiters_;
   Sequence open_number_ = 1;
   Sequence synced_ = 0;
+
+  std::shared_ptr<Backlog> backlog_;
+  std::shared_ptr<Backlog> absorbing_;  // Older. Null unless the disk is at it.
+  Sequence absorbed_ = 0;
+  std::vector<std::pair<Sequence, Task>> awaiting_tables_;
+
   std::vector<Lookup> lookups_;
   std::vector<Callback<Lookup>> readers_;
   bool flush_deferred_ = false;

@@ -8,9 +8,6 @@ target_compile_definitions(test_main PUBLIC GYRE_CATCH_MAJOR=${Catch2_VERSION_MA
 # Builds tests/<folder> into the program <folder>_tests, and registers it with CTest.
 function(gyre_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_main ${ARGN})
   # Test bodies are mostly macros, which take long to optimize and gain nothing from it.
@@ -30,10 +27,8 @@ gyre_tests(transport gyre_transport)
 gyre_tests(cli gyre_cli)
 gyre_tests(cluster test_simulator)
 gyre_tests(process gyre_cli test_history)
-if(TARGET process_tests AND TARGET gyre)
-  add_dependencies(process_tests gyre)
-  target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
-endif()
+add_dependencies(process_tests gyre)
+target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
 
 add_executable(load_client bench/load_client.cpp)
 target_link_libraries(load_client PRIVATE gyre_ring absl::flags_parse)

@@ -76,7 +76,7 @@ void info(Request& request) {
                         {"epoch", standing.epoch()},
                         {"boot", standing.boot},
                         {"uptime_seconds", (node.context.runtime.now() - node.started) / 1s},
-                        {"load_bytes", node.context.store.disk().approximate_bytes()},
+                        {"load_bytes", node.context.store.approximate_bytes()},
                         {"cache_bytes", node.partitions.bytes()},
                         {"cache_limit_bytes", node.cache_limit_bytes},
                         {"version", kVersion}}));
@@ -91,7 +91,7 @@ void tablestats(Request& request) {
     done(success({{"keys", census.keys},
                   {"tombstones", census.tombstones},
                   {"rows", census.rows},
-                  {"disk_bytes", store.disk().approximate_bytes()}}));
+                  {"disk_bytes", store.approximate_bytes()}}));
   });
 }
 

@@ -52,7 +52,7 @@ class Node::Running final : public Backend, private MembershipHost {
     membership_.start();
     repeat(context_.runtime, kProgressInterval, [this] { return publish_sync(), true; });
     repeat(context_.runtime, kLoadInterval, [this] {
-      membership_.publish_load(context_.store.disk().approximate_bytes());
+      membership_.publish_load(context_.store.approximate_bytes());
       return true;
     });
   }
@@ -135,7 +135,7 @@ Node::Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk
       network_(network),
       host_(host),
       store_(
-          disk, [&runtime](Task task) { runtime.defer(std::move(task)); },
+          disk, settings_.segment_bytes, [&runtime](Task task) { runtime.defer(std::move(task)); },
           [&host](const std::string& cause) {
             host.on_failure(fmt::format(
                 "the data directory cannot be used: {}. Nothing in doubt was acknowledged. Check "

@@ -19,6 +19,7 @@ struct NodeSettings {
   Description description;
   NodeId fresh_id;  // Taken if the disk is empty.
   std::size_t cache_bytes = 0;
+  std::size_t segment_bytes = kDefaultSegmentBytes;
 };
 
 // The process or the simulation that runs a node. No call destroys the node before it returns.

@@ -55,7 +55,8 @@ class Settle final : public Operation {
 };
 
 void Installation::add(Finding finding) {
-  auto& [record_key, record] = finding.highest;
+  const std::string& record_key = finding.highest.key;
+  Record& record = finding.highest.record;
   const auto key = PartitionKey::of_record(record_key);
   if (!key) return;
   ++steps_;

@@ -22,7 +22,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
       ++next_;
       return scan();
     }
-    if (!erased_.end.empty()) context_.store.disk().reclaim(erased_);
+    if (!erased_.end.empty()) context_.store.reclaim(erased_);
     done_();
   }
 
@@ -30,7 +30,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   bool is_current() const { return epoch_ == context_.standing.epoch(); }
 
   void scan() {
-    context_.store.scan(remaining_, kPageBytes, [self = shared_from_this()](ScanPage page) {
+    context_.store.scan(remaining_, kPageBytes, sees_, [self = shared_from_this()](ScanPage page) {
       if (self->is_current()) self->erase(std::move(page));
     });
   }
@@ -49,8 +49,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
       ++erasing_;
       partitions_.visit(*partition, {},
                         [self = shared_from_this(), key = std::move(entry.key)](
-                            Partitions::Partition& visited, const auto&) mutable {
-                          if (self->is_current()) self->partitions_.erase(visited, std::move(key));
+                            Partitions::Partition& visited, const auto&) {
+                          if (self->is_current()) self->partitions_.erase(visited, key);
                           self->finish_erase();
                         });
     }
@@ -70,6 +70,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   std::vector<Stretch> stretches_;
   Task done_;
   Epoch epoch_ = context_.standing.epoch();
+  Store::Sequence sees_ = context_.store.last_write();  // Nothing else writes there now.
   std::size_t next_ = 0;
   KeySpan remaining_;
   KeySpan erased_;

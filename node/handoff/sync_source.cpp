@@ -43,9 +43,10 @@ bool SyncSource::can_serve(const Fetch& fetch) const {
 void SyncSource::receive(NodeId from, const Fetch& fetch) {
   if (scans_ >= kMostScans || !can_serve(fetch)) return;
   ++scans_;
+  if (std::exchange(epoch_, fetch.epoch) != fetch.epoch) sees_ = context_.store.last_write();
   // A witness reads further, so that a few records more do not cut the source's page short.
   const auto budget = fetch.digest ? 4 * kPageBytes : kPageBytes;
-  context_.store.scan(fetch.span, budget, [this, from, fetch](ScanPage scanned) {
+  context_.store.scan(fetch.span, budget, sees_, [this, from, fetch](ScanPage scanned) {
     --scans_;
     if (can_serve(fetch)) answer(from, fetch, std::move(scanned));
   });

@@ -20,6 +20,8 @@ class SyncSource {
 
   Context context_;
   std::size_t scans_ = 0;
+  Epoch epoch_ = 0;
+  Store::Sequence sees_ = 0;  // Covers all that was written before that epoch.
 };
 
 }  // namespace gyre

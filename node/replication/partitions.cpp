@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 namespace gyre {
@@ -11,6 +12,25 @@ namespace {
 constexpr std::size_t kMostWaitingVisits = 200'000;
 constexpr std::size_t kBytesPerBucket = 256;
 constexpr std::size_t kAllocatorOverhead = 48;
+
+// A head grows by a ballot for each node that writes to it.
+constexpr std::size_t kRoomToGrow = 32;
+
+std::string with_room(const std::string& body) {
+  std::string copy;
+  copy.reserve(body.size() + kRoomToGrow);
+  return std::move(copy.append(body));
+}
+
+void prefetch_bytes(const void* start, std::size_t size) {
+  constexpr std::size_t kLine = 64;
+  const auto* bytes = static_cast<const char*>(start);
+  size = std::min(size, 4 * kLine);
+  for (std::size_t offset = 0; offset < size; offset += kLine) __builtin_prefetch(bytes + offset);
+  __builtin_prefetch(bytes + size);
+  // g++ drops calls to a function that only prefetches, as having no effect.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
 
 }  // namespace
 
@@ -32,7 +52,7 @@ Partitions::~Partitions() {
 
 std::size_t Partitions::footprint(const Partition& partition) {
   return sizeof(Partition) + kAllocatorOverhead + partition.key_.head_key().size() +
-         (partition.head_ ? partition.head_->size() : 0);
+         (partition.head_ && partition.head_->body ? partition.head_->body->capacity() : 0);
 }
 
 Partitions::Partition& Partitions::find_or_add(const PartitionKey& key) {
@@ -50,6 +70,26 @@ Partitions::Partition& Partitions::find_or_add(const PartitionKey& key) {
   bytes_ += footprint(partition);
   trim_soon();
   return partition;
+}
+
+void Partitions::prefetch(std::span<const PartitionKey* const> keys) const {
+  boost::container::small_vector<std::size_t, 32> buckets;
+  for (const auto* key : keys) {
+    buckets.push_back(index_.bucket(*key, Hash()));
+    __builtin_prefetch(&buckets_[buckets.back()]);
+  }
+  const auto for_each_first = [&](auto touch) {
+    for (const auto bucket : buckets) {
+      if (const auto first = index_.begin(bucket); first != index_.end(bucket)) touch(*first);
+    }
+  };
+  for_each_first([](const Partition& partition) { prefetch_bytes(&partition, sizeof partition); });
+  for_each_first([](const Partition& partition) {
+    prefetch_bytes(partition.key_.head_key().data(), partition.key_.head_key().size());
+    if (partition.head_ && partition.head_->body) {
+      prefetch_bytes(partition.head_->body->data(), partition.head_->size());
+    }
+  });
 }
 
 void Partitions::enqueue(Partition& partition, Partition::Visit visit) {
@@ -81,7 +121,7 @@ void Partitions::load_head(Partition& partition) {
   context_.store.read(std::move(lookup), [this, &partition](const Lookup& found) {
     auto head = decode(found.values.front());
     if (!head) return;
-    set_head(partition, std::move(head));
+    set_head(partition, std::move(*head));
     advance(partition);
   });
 }
@@ -115,26 +155,36 @@ std::optional<Record> Partitions::decode(const std::optional<std::string>& store
   return record;
 }
 
-void Partitions::set_head(Partition& partition, std::optional<Record> head) {
+void Partitions::set_head(Partition& partition, Record head) {
   bytes_ -= footprint(partition);
-  partition.head_ = std::move(head);
+  // Reusing the buffer keeps old memory off the allocator's free lists, where each use would miss
+  // the processor's cache.
+  std::string* kept = partition.head_ && partition.head_->body ? &*partition.head_->body : nullptr;
+  if (kept != nullptr && head.body && head.size() <= kept->capacity() &&
+      kept->capacity() <= 2 * head.size() + kRoomToGrow) {
+    kept->assign(*head.body);
+    partition.head_->version = head.version;
+  } else {
+    if (head.body && head.size() < kBulkMessageBytes) head.body = with_room(*head.body);
+    partition.head_.emplace(std::move(head));
+  }
   bytes_ += footprint(partition);
   trim_soon();
 }
 
 void Partitions::write_head(Partition& partition, Record head) {
   partition.promise = std::max(partition.promise, head.version);
-  partition.last_write_ = context_.store.write({partition.key_.head_key(), encode_record(head)});
+  partition.last_write_ = context_.store.put(partition.key_.head_key(), head);
   set_head(partition, std::move(head));
 }
 
 void Partitions::write_row(Partition& partition, std::string_view name, const Record& row) {
-  partition.last_write_ = context_.store.write({partition.key_.row_key(name), encode_record(row)});
+  partition.last_write_ = context_.store.put(partition.key_.row_key(name), row);
 }
 
-void Partitions::erase(Partition& partition, std::string record_key) {
+void Partitions::erase(Partition& partition, std::string_view record_key) {
   if (record_key == partition.key_.head_key()) set_head(partition, Record{});
-  partition.last_write_ = context_.store.write({std::move(record_key)});
+  partition.last_write_ = context_.store.erase(record_key);
 }
 
 bool Partitions::congested() const {

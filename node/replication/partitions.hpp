@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -72,10 +73,14 @@ class Partitions {
     enqueue(partition, {std::move(need), std::move(run)});
   }
 
+  // Brings these partitions into the processor's cache. Fetching many at once overlaps the misses,
+  // which otherwise are most of a replica's work.
+  void prefetch(std::span<const PartitionKey* const> keys) const;
+
   // Only from within a visit.
   void write_head(Partition& partition, Record head);
   void write_row(Partition& partition, std::string_view name, const Record& row);
-  void erase(Partition& partition, std::string record_key);
+  void erase(Partition& partition, std::string_view record_key);
 
   // Too many visits are waiting for more requests to be admitted.
   bool congested() const;
@@ -109,7 +114,7 @@ class Partitions {
   void load_rows(Partition& partition);
   void run_first(Partition& partition, Rows rows);
   std::optional<Record> decode(const std::optional<std::string>& stored);
-  void set_head(Partition& partition, std::optional<Record> head);
+  void set_head(Partition& partition, Record head);
   void trim_soon();
   void trim();
 

@@ -17,6 +17,9 @@ constexpr std::uint64_t kCeilingLead = Duration(10s).count();
 // makes it wait that long.
 constexpr Duration kTurn = 25ms;
 
+// Requests are handled this many at a time, so that their partitions can be prefetched.
+constexpr std::size_t kInboxSize = 16;
+
 // On a busy partition the next Prepare comes before the Commit. If each Accept then wiped the
 // marks, no coordinator would ever see them, and the head would grow without end.
 void keep_applied_marks(const Record& old_record, Record& new_record) {
@@ -41,7 +44,25 @@ Replica::Replica(const Context& context, Partitions& partitions, std::uint64_t c
       written_ceiling_(ceiling) {}
 
 void Replica::receive(NodeId from, ReplicaRequest& request) {
-  std::visit([&](auto& held) { handle(from, held); }, request);
+  inbox_.emplace_back(from, std::move(request));
+  if (inbox_.size() == kInboxSize) return handle_inbox();
+  if (std::exchange(inbox_deferred_, true)) return;
+  context_.runtime.defer([this] {
+    inbox_deferred_ = false;
+    handle_inbox();
+  });
+}
+
+void Replica::handle_inbox() {
+  boost::container::small_vector<const PartitionKey*, kInboxSize> keys;
+  for (const auto& entry : inbox_) {
+    keys.push_back(std::visit([](const auto& held) { return &held.partition; }, entry.second));
+  }
+  partitions_.prefetch({keys.data(), keys.size()});
+  for (auto& entry : inbox_) {
+    std::visit([&](auto& held) { handle(entry.first, held); }, entry.second);
+  }
+  inbox_.clear();
 }
 
 // Epochs are checked inside the visit, since a newer one may be adopted while it waits.

@@ -27,6 +27,7 @@ class Replica {
     Prepare prepare;
   };
 
+  void handle_inbox();
   void handle(NodeId from, Read& read);
   void handle(NodeId from, Prepare& prepare);
   void handle(NodeId from, Accept& accept);
@@ -46,6 +47,8 @@ class Replica {
 
   Context context_;
   Partitions& partitions_;
+  std::vector<std::pair<NodeId, ReplicaRequest>> inbox_;
+  bool inbox_deferred_ = false;
   std::uint64_t synced_ceiling_;
   std::uint64_t written_ceiling_;
   Store::Sequence ceiling_write_ = 0;

@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "storage/leveldb_disk.hpp"
+#include "storage/journal.hpp"
 
 namespace gyre {
 namespace {
@@ -19,16 +19,12 @@ namespace fs = std::filesystem;
 
 constexpr const char* kRetiredMark = "DECOMMISSIONED";
 
-void sync(const fs::path& directory) {
-  if (const auto error = sync_directory(directory)) throw std::runtime_error(*error);
-}
-
 // A directory's own entry is in its parent, and must survive power loss like the data in it.
 void create_durably(const fs::path& directory) {
   if (fs::is_directory(directory)) return;
   create_durably(directory.parent_path());
   fs::create_directory(directory);
-  sync(directory.parent_path());
+  sync_directory(directory.parent_path());
 }
 
 }  // namespace
@@ -72,7 +68,7 @@ void DataDirectory::retire() {
   mark << "This node left its cluster. Delete this directory to start a new node in its place.\n";
   mark.close();
   if (!mark) throw std::runtime_error("cannot write " + (path_ / kRetiredMark).string());
-  sync(path_);
+  sync_directory(path_);
   fs::remove_all(database());
 }
 

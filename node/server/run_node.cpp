@@ -35,7 +35,6 @@ void prepare_process(const NodeOptions& options) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("gyre"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
   spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
-  std::signal(SIGPIPE, SIG_IGN);
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

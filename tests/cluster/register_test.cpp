@@ -260,17 +260,17 @@ TEST_CASE("a pipeline takes effect in order on each key") {
 TEST_CASE("coordinators of a hot key take turns, with no error") {
   SimCluster cluster({.seed = GENERATE(range(1U, 6U))});
   int accepts = 0;
-  int refusals = 0;
+  int prepares = 0;
   cluster.network().drop_if = [&](int, int, const Message& message) {
     accepts += is<ReplicaRequest, Accept>(message) ? 1 : 0;
-    refusals += is<ReplicaReply, Refusal>(message) ? 1 : 0;
+    prepares += is<ReplicaRequest, Prepare>(message) ? 1 : 0;
     return false;
   };
   Workload workload(cluster, {.clients = 12, .keys = 1, .longest_pause = 100us, .large_values = 0});
   cluster.run_for(2s);
   workload.stop();
 
-  CHECK(refusals < accepts / 8);
+  CHECK(prepares < accepts * 3 / 4);  // A round with no retry sends one and two.
   CHECK(workload.count(Call::Status::replied) == workload.history().size());
   CHECK(workload.longest_wait() < 100ms);
   CHECK(find_violation(workload.history()) == std::nullopt);

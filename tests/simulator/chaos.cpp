@@ -143,6 +143,7 @@ void run(std::uint64_t seed, ChaosResult& result) {
                       .nodes = shape.chance(0.5) ? 3 : up_to(5),
                       .racks = up_to(4),
                       .cache_bytes = shape.chance(0.5) ? 1000U : 1U << 20U,
+                      .segment_bytes = shape.chance(0.5) ? 2000U : 1U << 20U,
                       .most_page_entries = static_cast<std::size_t>(up_to(6))});
   Workload workload(cluster, {.clients = 2 + up_to(8),
                               .keys = up_to(shape.chance(0.5) ? 3 : 40),

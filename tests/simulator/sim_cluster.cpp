@@ -22,7 +22,9 @@ SimCluster::SimCluster(const SimOptions& options)
 
 int SimCluster::add_machine() {
   const int index = size();
-  NodeSettings settings{.address = Machine::address_of(index), .cache_bytes = options_.cache_bytes};
+  NodeSettings settings{.address = Machine::address_of(index),
+                        .cache_bytes = options_.cache_bytes,
+                        .segment_bytes = options_.segment_bytes};
   settings.description.rack = fmt::format("r{}", index % options_.racks);
   for (int seed = 0; seed < options_.nodes; ++seed) {
     settings.seeds.push_back(Machine::address_of(seed));

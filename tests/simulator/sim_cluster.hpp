@@ -14,6 +14,7 @@ struct SimOptions {
   int nodes = 3;
   int racks = 3;
   std::size_t cache_bytes = std::size_t{1} << 20U;
+  std::size_t segment_bytes = 20'000;
   std::size_t most_page_entries = 1000;
   bool form = true;  // Else the machines are left switched off.
 };

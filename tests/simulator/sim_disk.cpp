@@ -4,6 +4,17 @@
 #include <utility>
 
 namespace gyre {
+namespace {
+
+void apply_edit(const Edit& edit, Platter& platter) {
+  if (edit.value) {
+    platter[std::string(edit.key)] = *edit.value;
+  } else {
+    platter.erase(std::string(edit.key));
+  }
+}
+
+}  // namespace
 
 // Other things happen both before the effect and between it and the report.
 void SimDisk::take_time(Duration least, Duration most, Task effect, Task report) {
@@ -14,21 +25,29 @@ void SimDisk::take_time(Duration least, Duration most, Task effect, Task report)
                  });
 }
 
-void SimDisk::write(std::vector<Edit> edits, Callback<DiskError> done) {
+void SimDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> done) {
   take_time(
       least_sync, most_sync,
-      [this, edits = std::move(edits)]() mutable {
-        if (failing) return;
-        for (auto& [key, value] : edits) {
-          if (value) {
-            platter_[key] = std::move(*value);
-          } else {
-            platter_.erase(key);
-          }
-        }
+      [this, group = std::move(group)] {
+        if (!failing) group->for_each([&](const Edit& edit) { apply_edit(edit, platter_); });
       },
       [this, done = std::move(done)]() mutable {
         done(failing ? DiskError("No space left on device") : std::nullopt);
+      });
+}
+
+// In two steps, so that reads and scans meet the tables half written.
+void SimDisk::absorb(Segment segment, Callback<DiskError> done) {
+  const auto apply_share = [this, segment = std::move(segment)](double share) {
+    auto edits = net_effect(segment);
+    edits.resize(static_cast<std::size_t>(share * static_cast<double>(edits.size())));
+    for (const auto& edit : edits) apply_edit(edit, tables_);
+  };
+  take_time(
+      5ms, 10ms, [this, apply_share] { apply_share(runtime_.random().fraction()); },
+      [apply_share, done = std::move(done)]() mutable {
+        apply_share(1);
+        done(std::nullopt);
       });
 }
 
@@ -39,8 +58,8 @@ void SimDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<
       [this, shared] {
         for (auto& lookup : *shared) {
           lookup.fill([&](const std::string& key) {
-            const auto found = platter_.find(key);
-            return found == platter_.end() ? std::nullopt : std::optional(found->second);
+            const auto found = tables_.find(key);
+            return found == tables_.end() ? std::nullopt : std::optional(found->second);
           });
         }
       },
@@ -54,8 +73,8 @@ void SimDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPag
       [this, page, span = std::move(span), budget] {
         page->end = span.end;
         std::size_t bytes = 0;
-        for (auto at = platter_.lower_bound(span.begin);
-             at != platter_.end() && at->first < span.end; ++at) {
+        for (auto at = tables_.lower_bound(span.begin); at != tables_.end() && at->first < span.end;
+             ++at) {
           if (bytes > budget || page->entries.size() == most_page_entries) {
             page->end = at->first;
             break;

@@ -8,21 +8,23 @@
 
 namespace gyre {
 
-// What is on the platter: it survives power cuts.
+// What survives a power cut: the tables with the whole journal applied.
 using Platter = std::map<std::string, std::string>;
 
 // A Disk for one run of one machine. Operations take random time, and a write that a power cut
 // interrupts may or may not have reached the platter.
 class SimDisk final : public Disk {
  public:
-  SimDisk(Runtime& runtime, Platter& platter) : runtime_(runtime), platter_(platter) {}
+  SimDisk(Runtime& runtime, Platter& platter)
+      : runtime_(runtime), platter_(platter), tables_(platter) {}
 
   Duration least_sync = 200us;
   Duration most_sync = 3ms;
   std::size_t most_page_entries = 1000;
   bool failing = false;
 
-  void write(std::vector<Edit> edits, Callback<DiskError> done) override;
+  void append(std::shared_ptr<const Group> group, Callback<DiskError> done) override;
+  void absorb(Segment segment, Callback<DiskError> done) override;
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
   void reclaim(KeySpan /*span*/) override {}
@@ -33,6 +35,7 @@ class SimDisk final : public Disk {
 
   Runtime& runtime_;
   Platter& platter_;
+  Platter tables_;
 };
 
 }  // namespace gyre

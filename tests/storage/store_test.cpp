@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <deque>
 #include <fstream>
+#include <map>
 #include <mutex>
 
+#include "ring/support/random.hpp"
 #include "storage/leveldb_disk.hpp"
 #include "tests/catch.hpp"
 
@@ -41,7 +43,7 @@ class Rig {
       ready_.notify_one();
     };
     disk_.emplace(directory, post);
-    store_.emplace(*disk_, post, [this](const std::string& cause) { failure = cause; });
+    store_.emplace(*disk_, 2000, post, [this](const std::string& cause) { failure = cause; });
   }
 
   Store& store() { return *store_; }
@@ -71,7 +73,8 @@ class Rig {
 
   std::optional<ScanPage> scan(KeySpan span, std::size_t budget) {
     std::optional<ScanPage> result;
-    store().scan(std::move(span), budget, [&](ScanPage page) { result = std::move(page); });
+    store().scan(std::move(span), budget, store().last_write(),
+                 [&](ScanPage page) { result = std::move(page); });
     run_until([&] { return result.has_value(); });
     return result;
   }
@@ -91,10 +94,10 @@ using Values = std::vector<std::optional<std::string>>;
 
 TEST_CASE("the writes of one turn share a group, apply in order, and outlive the store") {
   Rig rig;
-  const auto first = rig.store().write({"a", "1"});
-  rig.store().write({"b", "2"});
-  rig.store().write({"a", "3"});
-  CHECK(rig.store().write({"b"}) == first);
+  const auto first = rig.store().put("a", "1");
+  rig.store().put("b", "2");
+  rig.store().put("a", "3");
+  CHECK(rig.store().erase("b") == first);
   bool told = false;
   rig.store().when_synced(first, [&] { told = true; });
   CHECK_FALSE(told);
@@ -107,8 +110,8 @@ TEST_CASE("the writes of one turn share a group, apply in order, and outlive the
 
 TEST_CASE("a lookup keeps to its prefix and its budget") {
   Rig rig;
-  rig.store().write({"a", "12345"});
-  rig.store().write({"b", "67890"});
+  rig.store().put("a", "12345");
+  rig.store().put("b", "67890");
   rig.sync();
   CHECK(rig.read({.keys = {"a", "b"}, .value_prefix = 2})->values == Values{"12", "67"});
   CHECK(rig.read({.keys = {"a", "b"}, .budget = 9})->values == Values{"12345"});
@@ -116,7 +119,7 @@ TEST_CASE("a lookup keeps to its prefix and its budget") {
 
 TEST_CASE("a scan sees earlier writes, and its pages cover the span exactly") {
   Rig rig;
-  for (char key = 'a'; key <= 'z'; ++key) rig.store().write({{key}, "value"});
+  for (char key = 'a'; key <= 'z'; ++key) rig.store().put(std::string{key}, "value");
   std::string seen;
   int pages = 0;
   for (KeySpan span{"c", "x"}; span.begin != span.end; ++pages) {
@@ -128,11 +131,61 @@ TEST_CASE("a scan sees earlier writes, and its pages cover the span exactly") {
   CHECK(pages == 6);
 }
 
+TEST_CASE("reads match a model across segments and restarts") {
+  Rig rig;
+  Random random(GENERATE(1U, 2U));
+  std::map<std::string, std::optional<std::string>> model;
+  const auto any_key = [&] { return "a long shared prefix " + std::to_string(random.below(60)); };
+  for (int step = 0; step < 400; ++step) {
+    for (auto edits = 1 + random.below(6); edits > 0; --edits) {
+      const auto key = any_key();
+      if (random.chance(0.2)) {
+        rig.store().erase(key);
+        model[key].reset();
+      } else {
+        rig.store().put(key,
+                        *(model[key] = std::string(random.below(90), 'v') + std::to_string(step)));
+      }
+    }
+    rig.sync();
+    if (random.chance(0.03)) rig.reopen();
+    const auto key = any_key();
+    REQUIRE(rig.read({{key}})->values == Values{model[key]});
+  }
+  const auto live = std::count_if(model.begin(), model.end(),
+                                  [](auto& entry) { return entry.second.has_value(); });
+  CHECK(std::ssize(rig.scan({"a", "b"}, 1'000'000)->entries) == live);
+}
+
+TEST_CASE("a journal drops a torn last group, and refuses damage before a whole one") {
+  Rig rig;
+  rig.store().put("a", "first value");
+  rig.sync();
+  rig.store().put("b", "second value");
+  rig.sync();
+  rig.close();
+  const bool last = GENERATE(true, false);
+  for (const auto* name : {"journal-0", "journal-1"}) {
+    std::fstream file(rig.directory / name, std::ios::in | std::ios::out | std::ios::binary);
+    const std::string content(std::istreambuf_iterator<char>(file), {});
+    const auto at = content.find(last ? "second value" : "first value");
+    if (at != std::string::npos) file.seekp(static_cast<std::streamoff>(at)).put('X');
+  }
+
+  if (last) {
+    rig.reopen();
+    CHECK(rig.read({{"a", "b"}})->values == Values{"first value", std::nullopt});
+  } else {
+    CHECK_THROWS_AS(rig.reopen(), std::runtime_error);
+  }
+}
+
 TEST_CASE("a flipped bit in a table is an error, never an answer") {
   Rig rig;
-  rig.store().write({"key", std::string(500, 'v')});
+  rig.store().put("key", std::string(500, 'v'));
   rig.sync();
-  rig.reopen();  // Turns the log into a table.
+  rig.reopen();  // From the journal to LevelDB's log,
+  rig.reopen();  // and from there to a table.
   rig.close();
   for (const auto& file : fs::directory_iterator(rig.directory)) {
     if (file.path().extension() != ".ldb") continue;
