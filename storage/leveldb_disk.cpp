@@ -11,13 +11,16 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 // clang-format on
+#include <atomic>
 #include <boost/endian/buffers.hpp>
 #include <cstring>
 #include <random>
 #include <stdexcept>
+#include <thread>
 #include <tuple>
 
 #include "storage/journal.hpp"
+#include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
@@ -57,7 +60,11 @@ class LogSyncingEnv final : public leveldb::EnvWrapper {
  public:
   LogSyncingEnv() : EnvWrapper(leveldb::Env::Default()) {}
 
+  // Ends a long compaction at its next file. The journal still has whatever is cut short.
+  std::atomic<bool> closing = false;
+
   leveldb::Status NewWritableFile(const std::string& name, leveldb::WritableFile** file) override {
+    if (closing) return leveldb::Status::IOError("closing");
     auto status = target()->NewWritableFile(name, file);
     if (!status.ok() || !name.ends_with(".log")) return status;
     const auto error = attempt([&] { sync_directory(std::filesystem::path(name).parent_path()); });
@@ -83,6 +90,9 @@ struct LevelDbDisk::Parts {
   std::uint64_t salt = 0;
   std::optional<Journal> journal;
   std::uint64_t open_segment = 1;
+  std::size_t open_bytes = 0;
+  std::size_t absorbing_bytes = 0;
+  std::atomic<double> left_to_absorb = 0;  // The share of those.
   // Last, so that their threads end before anything they use.
   boost::asio::thread_pool appender{1};
   boost::asio::thread_pool absorber{1};
@@ -92,7 +102,7 @@ struct LevelDbDisk::Parts {
 
   void open_tables(const std::filesystem::path& directory);
   void recover(const std::filesystem::path& directory);
-  void write_to_tables(const Segment& segment, std::uint64_t next_segment) const;
+  void write_to_tables(const Segment& segment, std::uint64_t next_segment, bool paced);
 
   // Runs `work` on `thread`, and then `done` on the event loop. Both get `results`.
   template <typename Work, typename... Results>
@@ -147,12 +157,13 @@ void LevelDbDisk::Parts::recover(const std::filesystem::path& directory) {
   journal.emplace(directory, salt);
   Segment missing = journal->read(open_segment++);
   for (auto& group : journal->read(open_segment++)) missing.push_back(std::move(group));
-  write_to_tables(missing, open_segment);
+  write_to_tables(missing, open_segment, false);
 }
 
 // In key order, which costs LevelDB a fraction of random inserts. Each batch is synced, since a
 // later sync would not cover it across a change of LevelDB's log.
-void LevelDbDisk::Parts::write_to_tables(const Segment& segment, std::uint64_t next_segment) const {
+void LevelDbDisk::Parts::write_to_tables(const Segment& segment, std::uint64_t next_segment,
+                                         bool paced) {
   leveldb::WriteBatch batch;
   const auto write_batch = [&] {
     leveldb::WriteOptions options;
@@ -160,10 +171,19 @@ void LevelDbDisk::Parts::write_to_tables(const Segment& segment, std::uint64_t n
     check(db->Write(options, &batch));
     batch.Clear();
   };
-  for (const auto& [key, value] : net_effect(segment)) {
+  const auto edits = net_effect(segment);
+  for (std::size_t i = 0; i < edits.size(); ++i) {
+    const auto& [key, value] = edits[i];
     value ? batch.Put(slice_of(key), slice_of(*value)) : batch.Delete(slice_of(key));
-    if (batch.ApproximateSize() >= kBulkWriteBytes) write_batch();
+    if (batch.ApproximateSize() < kBulkWriteBytes) continue;
+    write_batch();
+    if (env.closing) throw std::runtime_error("closing");
+    left_to_absorb = 1 - static_cast<double>(i) / static_cast<double>(edits.size());
+    std::string files;
+    db->GetProperty("leveldb.num-files-at-level0", &files);
+    if (paced) std::this_thread::sleep_for(bulk_write_pause(std::stoi(files)));
   }
+  left_to_absorb = 0;
   Checkpoint checkpoint{};
   checkpoint.salt = salt;
   checkpoint.next_segment = next_segment;
@@ -185,22 +205,34 @@ LevelDbDisk::LevelDbDisk(const std::filesystem::path& directory, Callback<Task> 
                   directory.string(), *error));
 }
 
-LevelDbDisk::~LevelDbDisk() = default;
+LevelDbDisk::~LevelDbDisk() {
+  parts_->env.closing = true;
+}
 
 void LevelDbDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> done) {
+  const auto pause =
+      append_pause(group->bytes().size(),
+                   static_cast<double>(parts_->open_bytes) +
+                       static_cast<double>(parts_->absorbing_bytes) * parts_->left_to_absorb);
+  parts_->open_bytes += group->bytes().size();
   parts_->run(
       parts_->appender,
-      [&journal = *parts_->journal, segment = parts_->open_segment, group = std::move(group)] {
+      [&journal = *parts_->journal, segment = parts_->open_segment, group = std::move(group),
+       pause] {
+        std::this_thread::sleep_for(pause);
         journal.append(segment, *group);
       },
       std::move(done));
 }
 
 void LevelDbDisk::absorb(Segment segment, Callback<DiskError> done) {
-  parts_->run(
-      parts_->absorber,
-      [&parts = *parts_, segment = std::move(segment), next = ++parts_->open_segment] {
-        parts.write_to_tables(segment, next);
+  Parts& parts = *parts_;
+  parts.absorbing_bytes = std::exchange(parts.open_bytes, 0);
+  parts.left_to_absorb = 1;
+  parts.run(
+      parts.absorber,
+      [&parts, segment = std::move(segment), next = ++parts.open_segment] {
+        parts.write_to_tables(segment, next, true);
       },
       std::move(done));
 }

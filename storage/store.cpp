@@ -7,7 +7,9 @@
 namespace gyre {
 namespace {
 
-constexpr std::size_t kMostUnabsorbedBytes = std::size_t{192} << 20U;
+// The room between these is for the writes already begun.
+constexpr std::size_t kBehindBytes = std::size_t{192} << 20U;
+constexpr std::size_t kCongestedBytes = std::size_t{512} << 20U;
 constexpr std::size_t kMostWaiters = 200'000;
 
 }  // namespace
@@ -58,8 +60,12 @@ void Store::reclaim(KeySpan span) {
   when_absorbed(last_write(), [this, span = std::move(span)] { disk_.reclaim(span); });
 }
 
+bool Store::behind() const {
+  return open_.group.bytes().size() + backlog_->bytes() > kBehindBytes;
+}
+
 bool Store::congested() const {
-  return open_.group.bytes().size() + backlog_->bytes() > kMostUnabsorbedBytes ||
+  return open_.group.bytes().size() + backlog_->bytes() > kCongestedBytes ||
          open_.waiters.size() + syncing_waiters_.size() > kMostWaiters;
 }
 

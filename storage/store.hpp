@@ -58,7 +58,10 @@ class Store {
   // Gives back the space of what has been erased in `span`.
   void reclaim(KeySpan span);
 
-  // So much is waiting for the disk that no more work should be admitted.
+  // The tables are so far behind that no new write should be begun.
+  bool behind() const;
+
+  // So much is waiting for the disk that nothing more should be admitted.
   bool congested() const;
 
   std::uint64_t approximate_bytes() const;

@@ -7,10 +7,14 @@ namespace {
 
 // Running more at once adds no throughput, and delays replies until they look lost.
 constexpr std::size_t kMostRunning = 2048;
-constexpr std::size_t kMostRunningBytes = std::size_t{32} << 20U;
+constexpr std::size_t kMostRunningBytes = std::size_t{4} << 20U;
 
 // Beyond this, operations are turned away.
 constexpr std::size_t kMostQueuedBytes = std::size_t{1} << 30U;
+
+bool is_bulk(const Operation& operation) {
+  return operation.size() >= kBulkMessageBytes;
+}
 
 std::size_t cost_of(const Operation& operation) {
   constexpr std::size_t kBookkeepingBytes = 2048;
@@ -25,11 +29,14 @@ Coordinator::Coordinator(const Context& context, ClusterTime cluster_time)
 void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> operation,
                          Instant submitted) {
   queued_bytes_ += cost_of(*operation);
+  if (is_bulk(*operation)) queued_bulk_bytes_ += operation->size();
   if (queued_bytes_ > kMostQueuedBytes) {
     report({std::move(operation), Outcome::not_applied,
             "this node is overloaded: its queue of commands is full"});
   } else {
-    slot_for(std::move(partition)).round.enqueue(std::move(operation), submitted);
+    // A large one also gets time for the large ones that it waits behind.
+    const auto bytes = is_bulk(*operation) ? queued_bulk_bytes_ : operation->size();
+    slot_for(std::move(partition)).round.enqueue(std::move(operation), submitted, bytes);
   }
   advance_soon();
   sweep_soon();
@@ -72,6 +79,7 @@ void Coordinator::receive(NodeId from, ReplicaReply& reply) {
 
 void Coordinator::report(Finished finished) {
   queued_bytes_ -= cost_of(*finished.operation);
+  if (is_bulk(*finished.operation)) queued_bulk_bytes_ -= finished.operation->size();
   finished_.push_back(std::move(finished));
 }
 

@@ -61,6 +61,7 @@ class Coordinator final : private RoundHost {
   std::size_t running_ = 0;
   std::size_t running_bytes_ = 0;
   std::size_t queued_bytes_ = 0;
+  std::size_t queued_bulk_bytes_ = 0;
   bool advance_deferred_ = false;
   bool sweep_scheduled_ = false;
 };

@@ -37,6 +37,9 @@ class Partitions {
    public:
     const PartitionKey& key() const { return key_; }
     const Record& head() const { return *head_; }  // Only if the visit needed it.
+    bool is_known_to_hold(const Ballot& version) const {
+      return head_ && head_->version == version;
+    }
     Store::Sequence last_write() const { return last_write_; }
 
     // Never below the head's version. Eviction can raise it, but nothing lowers it.

@@ -82,6 +82,8 @@ void Replica::handle(NodeId from, Read& read) {
 }
 
 void Replica::handle(NodeId from, Prepare& prepare) {
+  // Turning a write away now leaves it certainly not applied, which refusing its Accept would not.
+  if (context_.store.behind()) return refuse(from, prepare.id, Refusal::Cause::busy, {});
   if (turn_away_if_congested(from, prepare.id)) return;
   Partitions::Need need{.head = true, .rows = prepare.rows};
   partitions_.visit(
@@ -112,9 +114,11 @@ void Replica::handle(NodeId from, Accept& accept) {
                       if (const auto cause = objection(partition, head.version)) {
                         return refuse(from, id, *cause, partition.promise);
                       }
-                      if (carries_on) keep_applied_marks(partition.head(), head);
-                      raise_ceiling_over(head.version);
-                      partitions_.write_head(partition, std::move(head));
+                      if (!partition.is_known_to_hold(head.version)) {
+                        if (carries_on) keep_applied_marks(partition.head(), head);
+                        raise_ceiling_over(head.version);
+                        partitions_.write_head(partition, std::move(head));
+                      }
                       reply_when_synced(from, partition.last_write(), Accepted{id});
                       pass_turn(partition);
                     });

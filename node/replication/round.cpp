@@ -26,6 +26,11 @@ constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
 // does not leave it in doubt.
 constexpr Duration kTimeToAccept = 200ms;
 
+// A late answer is better than doubt. So one that has sent changes waits this much longer, while
+// a majority is alive and merely slow.
+constexpr Duration kTimeToResolve = 8s;
+constexpr Duration kSignOfLife = 1s;
+
 constexpr Duration kFirstRepeat = 150ms;
 constexpr Duration kLongestPause = 40ms;
 
@@ -52,8 +57,8 @@ std::vector<std::string> changed_rows(const Head& head) {
 Round::Round(const Context& context, RoundHost& host, std::uint32_t slot)
     : context_(context), host_(host), id_{slot} {}
 
-void Round::enqueue(std::unique_ptr<Operation> operation, Instant submitted) {
-  Instant deadline = submitted + kCommandTimeout - 2 * kRoundSweep + time_for(operation->size());
+void Round::enqueue(std::unique_ptr<Operation> operation, Instant submitted, std::size_t bytes) {
+  Instant deadline = submitted + kCommandTimeout - 2 * kRoundSweep + time_for(bytes);
   // It cannot be blamed for the size of what is ahead of it.
   if (!queue_.empty()) deadline = std::max(deadline, queue_.back().deadline);
   queue_.push_back({std::move(operation), deadline});
@@ -289,8 +294,10 @@ void Round::sweep(Instant now) {
 }
 
 void Round::expire(Instant now) {
-  const bool sent_any = !sent_.empty() || phase_ == Phase::accepting;
-  const Instant limit = sent_any ? now : now + kTimeToAccept;
+  Instant limit = now + kTimeToAccept;
+  if (!sent_.empty()) {
+    limit = quorum_.heard_since(context_.messenger, now - kSignOfLife) ? now - kTimeToResolve : now;
+  }
   const auto overdue = std::find_if(queue_.begin(), queue_.end(),
                                     [&](const Queued& queued) { return queued.deadline > limit; });
   if (overdue == queue_.begin()) return;

@@ -47,7 +47,8 @@ class Round {
   void assign(PartitionKey partition) { partition_ = std::move(partition); }
   const PartitionKey& partition() const { return partition_; }
 
-  void enqueue(std::unique_ptr<Operation> operation, Instant submitted);
+  // Its deadline allows time for `bytes`.
+  void enqueue(std::unique_ptr<Operation> operation, Instant submitted, std::size_t bytes);
   bool empty() const { return queue_.empty(); }
 
   // What the operations of the next batch carry.

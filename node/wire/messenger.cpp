@@ -73,7 +73,8 @@ void Messenger::heard_from(NodeId node, const std::string& address) {
   auto& link = links_[node];
   if (link.address != address) link.address = address;
   link.late = false;
-  if (link.last_late + kLatenessMemory < runtime_.now()) link.last_late = Instant::min();
+  link.last_heard = runtime_.now();
+  if (link.last_late + kLatenessMemory < link.last_heard) link.last_late = Instant::min();
 }
 
 void Messenger::mark_late(NodeId node) {
@@ -81,6 +82,12 @@ void Messenger::mark_late(NodeId node) {
   if (found == links_.end()) return;
   found->second.late = true;
   found->second.last_late = runtime_.now();
+}
+
+Instant Messenger::last_heard(NodeId node) const {
+  if (node == standing_.id) return Instant::max();
+  const auto found = links_.find(node);
+  return found == links_.end() ? Instant::min() : found->second.last_heard;
 }
 
 Instant Messenger::last_late(NodeId node) const {

@@ -34,6 +34,7 @@ class Messenger {
   void heard_from(NodeId node, const std::string& address);
   void mark_late(NodeId node);
   bool is_late(NodeId node) const;
+  Instant last_heard(NodeId node) const;
 
   // Orders nodes by how recently they were late, the prompt first. A node that is catching up is
   // heard all the time, and still should not be asked first.
@@ -44,6 +45,7 @@ class Messenger {
     std::string address;
     std::array<std::string, 2> frames;  // By lane.
     bool late = false;
+    Instant last_heard = Instant::min();
     Instant last_late = Instant::min();
   };
 

@@ -90,6 +90,10 @@ bool Quorum::likely(const Messenger& messenger) const {
   });
 }
 
+bool Quorum::heard_since(const Messenger& messenger, Instant since) const {
+  return majorities([&](const Voter& voter) { return messenger.last_heard(voter.id) >= since; });
+}
+
 std::size_t Quorum::granted() const {
   return static_cast<std::size_t>(std::count_if(
       voters_.begin(), voters_.end(), [](const Voter& v) { return v.state == State::granted; }));

@@ -34,6 +34,9 @@ class Quorum {
   // Whether it can still be reached without the nodes that refused or are late.
   bool likely(const Messenger& messenger) const;
 
+  // Whether enough of its nodes have sent anything at all since then.
+  bool heard_since(const Messenger& messenger, Instant since) const;
+
   std::size_t granted() const;
   std::size_t size() const { return voters_.size(); }
 

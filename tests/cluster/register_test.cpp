@@ -308,6 +308,15 @@ TEST_CASE("without a majority a write fails within its timeout, and is certainly
   CHECK(cluster.run(0, "GET k") == "(nil)");
 }
 
+TEST_CASE("slow disks make a write late, not doubtful") {
+  SimCluster cluster({});
+  REQUIRE(cluster.run(0, "SET k old") == "OK");
+  for (int node = 0; node < 3; ++node) {
+    cluster[node].disk().least_sync = cluster[node].disk().most_sync = 2500ms;
+  }
+  CHECK(cluster.run(0, "SET k new") == "OK");
+}
+
 TEST_CASE("a write that the disk fails is not acknowledged, and the node says why it stops") {
   SimCluster cluster({.nodes = 1});
   REQUIRE(cluster.run(0, "SET k old") == "OK");
