@@ -21,7 +21,7 @@ bool settle_changes(Merged& merged, std::span<const Snapshot> snapshots,
     if (!head) return false;
     heads.push_back(std::move(*head));
   }
-  std::erase_if(merged.head.changes, [&](const RowChange& change) {
+  merged.dropped = std::erase_if(merged.head.changes, [&](const RowChange& change) {
     const auto fetched = std::lower_bound(row_names.begin(), row_names.end(), change.name);
     const bool was_fetched = fetched != row_names.end() && *fetched == change.name;
     const auto row_index = static_cast<std::size_t>(fetched - row_names.begin());

@@ -20,6 +20,7 @@ struct Merged {
   std::map<std::string, Record, std::less<>> rows;
   // Every replica reported that head and no newer row, so this state is chosen.
   bool chosen = false;
+  std::size_t dropped = 0;  // The changes that `head` no longer needs.
 };
 
 // `row_names` ascend, and each snapshot has one row for each. Empty if a head is undecodable.

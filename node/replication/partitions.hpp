@@ -15,7 +15,7 @@
 namespace gyre {
 
 // The most row bytes that one visit, and so one round, can read.
-inline constexpr std::size_t kMostRowBytes = std::size_t{144} << 20U;
+inline constexpr std::size_t kMostRowBytes = std::size_t{168} << 20U;
 
 // This replica's partitions: their promises, their cached heads, and ordered access to each.
 // All writes to records pass through here.

@@ -17,6 +17,11 @@ constexpr std::uint64_t kCeilingLead = Duration(10s).count();
 // makes it wait that long.
 constexpr Duration kTurn = 25ms;
 
+// Longer for large values, at 50 MB/s, or small rivals would outbid them every time.
+Duration turn_for(std::uint64_t bytes) {
+  return kTurn + Duration(std::min<std::uint64_t>(bytes, kMaxFrameBytes) / 50);
+}
+
 // Requests are handled this many at a time, so that their partitions can be prefetched.
 constexpr std::size_t kInboxSize = 16;
 
@@ -88,17 +93,18 @@ void Replica::handle(NodeId from, Prepare& prepare) {
   Partitions::Need need{.head = true, .rows = prepare.rows};
   partitions_.visit(
       prepare.partition, std::move(need),
-      [this, from, id = prepare.id, ballot = prepare.ballot, names = std::move(prepare.rows)](
-          Partition& partition, auto rows) mutable {
+      [this, from, id = prepare.id, ballot = prepare.ballot, bytes = prepare.bytes,
+       names = std::move(prepare.rows)](Partition& partition, auto rows) mutable {
         auto cause = objection(partition, ballot);
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
         if (cause) return refuse(from, id, *cause, partition.promise);
         const Instant now = context_.runtime.now();
         if (partition.held_until > now && partition.promise.node != ballot.node) {
-          return wait_for_turn(partition, {from, {id, partition.key(), ballot, std::move(names)}});
+          return wait_for_turn(partition,
+                               {from, {id, partition.key(), ballot, std::move(names), bytes}});
         }
         partition.promise = ballot;
-        partition.held_until = now + kTurn;
+        partition.held_until = now + turn_for(bytes);
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
                           Snapshot{id, partition.head(), std::move(rows)});
       });

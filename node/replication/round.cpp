@@ -16,28 +16,18 @@ constexpr std::size_t kBatchOperations = 4096;
 constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
 // A snapshot, of a head and rows, must fit in a frame.
-constexpr std::size_t kMostHeadBytes = std::size_t{168} << 20U;
+constexpr std::size_t kMostHeadBytes = std::size_t{144} << 20U;
+static_assert(kMostHeadBytes <= kMostRowBytes, "a round must be able to fetch what it carries");
 static_assert(kMostHeadBytes + kMostRowBytes < kMaxFrameBytes);
+
+// Work is estimated in bytes. Any row costs this much to look up and merge.
+constexpr std::size_t kRowBytes = 200;
 
 // Assumed of a row that execution found missing: those are mostly the chunks of large values.
 constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
 
-// An operation that has sent nothing gives up this much before its deadline, so that mere queueing
-// does not leave it in doubt.
-constexpr Duration kTimeToAccept = 200ms;
-
-// A late answer is better than doubt. So one that has sent changes waits this much longer, while
-// a majority is alive and merely slow.
-constexpr Duration kTimeToResolve = 8s;
-constexpr Duration kSignOfLife = 1s;
-
-constexpr Duration kFirstRepeat = 150ms;
-constexpr Duration kLongestPause = 40ms;
-
-// At 10 MB/s.
-Duration time_for(std::size_t bytes) {
-  return Duration(bytes / 10);
-}
+// A head that lists more applied changes than this is worth a round to drop them.
+constexpr std::size_t kMostDroppedLazily = 256;
 
 void add_rows(std::vector<std::string>& rows, const std::vector<std::string>& more) {
   rows.insert(rows.end(), more.begin(), more.end());
@@ -57,16 +47,14 @@ std::vector<std::string> changed_rows(const Head& head) {
 Round::Round(const Context& context, RoundHost& host, std::uint32_t slot)
     : context_(context), host_(host), id_{slot} {}
 
-void Round::enqueue(std::unique_ptr<Operation> operation, Instant submitted, std::size_t bytes) {
-  Instant deadline = submitted + kCommandTimeout - 2 * kRoundSweep + time_for(bytes);
-  // It cannot be blamed for the size of what is ahead of it.
-  if (!queue_.empty()) deadline = std::max(deadline, queue_.back().deadline);
-  queue_.push_back({std::move(operation), deadline});
+void Round::assign(PartitionKey partition) {
+  partition_ = std::move(partition);
+  most_operations_ = kBatchOperations;
 }
 
 Round::Extent Round::next_batch() const {
   Extent batch;
-  while (batch.operations < std::min(queue_.size(), kBatchOperations) &&
+  while (batch.operations < std::min(queue_.size(), most_operations_) &&
          batch.bytes <= kBatchBytes) {
     batch.bytes += queue_[batch.operations++].operation->size();
   }
@@ -74,9 +62,10 @@ Round::Extent Round::next_batch() const {
 }
 
 void Round::begin() {
-  most_operations_ = kBatchOperations;
+  began_ = context_.runtime.now();
+  batch_ = next_batch();
   bool writes = false;
-  for (const auto& queued : std::span(queue_).first(next_batch().operations)) {
+  for (const auto& queued : std::span(queue_).first(batch_.operations)) {
     writes = writes || queued.operation->expects_to_write();
     queued.operation->name_rows(rows_);
   }
@@ -85,12 +74,14 @@ void Round::begin() {
 }
 
 void Round::look(Phase phase) {
-  open_request(phase, found_missing_ * kMissingRowBytes);
+  const auto bytes =
+      std::min(rows_.size() * kRowBytes + found_missing_ * kMissingRowBytes, kMostRowBytes);
+  open_request(phase, bytes);
   if (phase == Phase::reading) {
     request_ = ReplicaRequest(Read{id_, partition_, context_.standing.epoch(), rows_});
   } else {
     ballot_ = context_.standing.fresh_ballot();
-    request_ = ReplicaRequest(Prepare{id_, partition_, ballot_, rows_});
+    request_ = ReplicaRequest(Prepare{id_, partition_, ballot_, rows_, batch_.bytes + bytes});
   }
   queued_before_ = queue_.size();
   quorum_ = replicas();
@@ -101,6 +92,7 @@ void Round::look(Phase phase) {
 void Round::receive(NodeId from, Snapshot& snapshot) {
   if (phase_ != Phase::reading && phase_ != Phase::preparing) return;
   if (snapshot.rows.size() != rows_.size() || !quorum_.grant(from)) return;
+  expect_work(2 * snapshot.head.size());
   snapshots_.push_back(std::move(snapshot));
   if (!quorum_.reached()) return;
   const auto merged = merge(snapshots_, rows_);
@@ -110,7 +102,7 @@ void Round::receive(NodeId from, Snapshot& snapshot) {
 
 void Round::on_read(const Merged& merged) {
   // Replicas that differ have a write under way or missed one. A round settles either.
-  if (!merged.chosen) return look(Phase::preparing);
+  if (!merged.chosen || merged.dropped > kMostDroppedLazily) return look(Phase::preparing);
   auto execution = execute(merged, queued_before_);
   if (!execution.draft.missing_rows().empty()) {
     return fetch_too(execution.draft.missing_rows(), Phase::reading);
@@ -140,7 +132,8 @@ void Round::on_prepared(const Merged& merged) {
     return fetch_too(execution.draft.missing_rows(), Phase::preparing);
   }
   // If this batch has sent changes, only a new head keeps them from being chosen later.
-  if (!execution.writers.empty() || !merged.chosen || !sent_.empty()) {
+  if (!execution.writers.empty() || !merged.chosen || !sent_.empty() ||
+      merged.dropped > kMostDroppedLazily) {
     return propose(merged, std::move(execution));
   }
   execution.results.resize(std::min(execution.results.size(), queued_before_));
@@ -187,7 +180,7 @@ void Round::propose(const Merged& merged, Execution execution) {
   }
   results_ = std::move(execution.results);
   carried_rows_ = changed_rows(head);
-  open_request(Phase::accepting, encoded.size());
+  open_request(Phase::accepting, encoded.size() + carried_rows_.size() * kRowBytes);
   request_ = ReplicaRequest(
       Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty()});
   quorum_ = replicas();
@@ -216,8 +209,6 @@ void Round::fetch_too(const std::vector<std::string>& rows, Phase phase) {
   release();
   add_rows(rows_, rows);
   found_missing_ += rows.size();
-  const auto allowance = time_for(std::min(rows.size() * kMissingRowBytes, kMostRowBytes));
-  for (auto& queued : queue_) queued.deadline += allowance;
   look(phase);
 }
 
@@ -225,7 +216,7 @@ void Round::receive(NodeId from, const Refusal& refusal) {
   if (phase_ == Phase::pausing || !quorum_.refuse(from)) return;
   context_.standing.observe(refusal.promised.counter);
   last_refusal_ = refusal.cause;
-  refused_ = true;
+  outbid_ = outbid_ || refusal.cause == Refusal::Cause::outbid;
 
   if (refusal.cause == Refusal::Cause::too_large) {
     if (most_operations_ == 1) {
@@ -238,23 +229,12 @@ void Round::receive(NodeId from, const Refusal& refusal) {
     found_missing_ = 0;
     return retry();
   }
-  // Others may still grant an outbid Prepare, but its Accept would meet the rival's promise.
-  const bool outbid = phase_ == Phase::preparing && refusal.cause == Refusal::Cause::outbid;
-  if (outbid || !quorum_.likely(context_.messenger)) return retry();
+  // Others may still grant an outbid Prepare, but its Accept would meet the rival's promise. After
+  // a few tries, replicas that seem gone are taken for slow and waited for.
+  const bool hopeless =
+      phase_ == Phase::preparing || (retries_ < 3 && !quorum_.likely(context_.messenger));
+  if (!quorum_.possible() || (outbid_ && hopeless)) return retry();
   quorum_.ask_all(context_.messenger, request_);
-}
-
-void Round::retry() {
-  release();
-  if (retries_++ == 0) return look(phase_ == Phase::reading ? phase_ : Phase::preparing);
-  open_request(Phase::pausing, 0);
-  const auto longest = std::min<Duration>(100us * (1U << std::min(retries_, 10U)), kLongestPause);
-  host_.resume_after(context_.runtime.random().between(0us, longest), id_);
-}
-
-void Round::resume() {
-  look(std::holds_alternative<Read>(std::get<ReplicaRequest>(request_)) ? Phase::reading
-                                                                        : Phase::preparing);
 }
 
 void Round::release() {
@@ -271,55 +251,15 @@ Quorum Round::replicas() const {
   return {context_.standing, route.current, route.next};
 }
 
-void Round::open_request(Phase phase, std::size_t bytes) {
-  const Instant now = context_.runtime.now();
-  phase_ = phase;
-  id_ = context_.standing.fresh_request(id_.slot);
-  snapshots_.clear();
-  refused_ = false;
-  widen_at_ = now + kRoundSweep + std::min<Duration>(time_for(bytes) / 10, 100ms);
-  repeat_interval_ = kFirstRepeat + time_for(bytes) / 2;
-  repeat_at_ = now + repeat_interval_;
-}
-
-void Round::sweep(Instant now) {
-  expire(now);
-  if (idle() || phase_ == Phase::pausing || now < widen_at_) return;
-  if (refused_) return retry();
-  quorum_.widen(context_.messenger, request_);
-  if (now < repeat_at_) return;
-  quorum_.repeat(context_.messenger, request_);
-  repeat_interval_ += repeat_interval_ / 2;
-  repeat_at_ = now + repeat_interval_;
-}
-
-void Round::expire(Instant now) {
-  Instant limit = now + kTimeToAccept;
-  if (!sent_.empty()) {
-    limit = quorum_.heard_since(context_.messenger, now - kSignOfLife) ? now - kTimeToResolve : now;
-  }
-  const auto overdue = std::find_if(queue_.begin(), queue_.end(),
-                                    [&](const Queued& queued) { return queued.deadline > limit; });
-  if (overdue == queue_.begin()) return;
-  abandon(static_cast<std::size_t>(overdue - queue_.begin()), Outcome::not_applied,
-          explain_delay());
-}
-
-std::string Round::explain_delay() const {
-  if (idle()) return "this node is overloaded, and the command waited too long for its turn";
-  if (refused_ || phase_ == Phase::pausing) {
-    if (last_refusal_ == Refusal::Cause::outbid) return "other nodes kept the key busy";
-    if (last_refusal_ == Refusal::Cause::other_epoch) return "the ring is changing";
-    return "the key's replicas are overloaded";
-  }
-  return fmt::format("no majority: only {} of the key's {} replicas answered in time",
-                     quorum_.granted(), quorum_.size());
-}
-
 void Round::conclude(std::vector<std::string> results) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     host_.report({std::move(queue_[i].operation), Outcome::done, std::move(results[i])});
   }
+  // Rows fetched for operations that the batch had to leave are wasted, so the next tries fewer.
+  const bool cut_short = results.size() < std::min(batch_.operations, most_operations_);
+  most_operations_ = std::clamp<std::size_t>(2 * (cut_short ? results.size() : most_operations_), 1,
+                                             kBatchOperations);
+  credit_waiting();
   end_batch(results.size());
 }
 
@@ -345,6 +285,7 @@ void Round::end_batch(std::size_t count) {
   found_missing_ = 0;
   sent_.clear();
   retries_ = 0;
+  allowance_ = {};
   last_refusal_.reset();
   request_ = {};
   snapshots_.clear();

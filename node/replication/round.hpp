@@ -44,7 +44,7 @@ class Round {
   Round(const Context& context, RoundHost& host, std::uint32_t slot);
 
   // Only while it is idle and empty.
-  void assign(PartitionKey partition) { partition_ = std::move(partition); }
+  void assign(PartitionKey partition);
   const PartitionKey& partition() const { return partition_; }
 
   // Its deadline allows time for `bytes`.
@@ -106,6 +106,8 @@ class Round {
 
   Quorum replicas() const;
   void open_request(Phase phase, std::size_t bytes);
+  void expect_work(std::size_t bytes);
+  void credit_waiting();
   void expire(Instant now);
   std::string explain_delay() const;
   void conclude(std::vector<std::string> results);
@@ -116,10 +118,13 @@ class Round {
   RoundHost& host_;
   PartitionKey partition_;
   std::vector<Queued> queue_;
+  std::size_t most_operations_ = 0;  // In a batch.
 
   // The batch.
   Phase phase_ = Phase::idle;
-  std::size_t most_operations_ = 0;
+  Instant began_;
+  Extent batch_;
+  Duration allowance_{};  // Added to its deadlines, for the size of what it reads and writes.
   std::vector<std::string> rows_;  // To fetch, ascending.
   std::size_t found_missing_ = 0;  // How many of them only execution revealed.
   std::vector<Attempt> sent_;      // Those that changed something, oldest first.
@@ -135,10 +140,11 @@ class Round {
   std::vector<Snapshot> snapshots_;
   std::vector<std::string> results_;
   std::vector<std::string> carried_rows_;
-  Instant widen_at_;
-  Instant repeat_at_;
-  Duration repeat_interval_{};
-  bool refused_ = false;
+  Epoch epoch_ = 0;
+  Instant opened_;
+  std::size_t work_bytes_ = 0;
+  unsigned repeats_ = 0;
+  bool outbid_ = false;
 };
 
 }  // namespace gyre

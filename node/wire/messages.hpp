@@ -44,7 +44,8 @@ struct Prepare {
   PartitionKey partition;
   Ballot ballot;
   std::vector<std::string> rows;
-  GYRE_FIELDS(id, partition, ballot, rows)
+  std::uint64_t bytes = 0;  // About what the round will move, which tells how long rivals wait.
+  GYRE_FIELDS(id, partition, ballot, rows, bytes)
 
   bool well_formed() const { return are_row_names(rows); }
 };

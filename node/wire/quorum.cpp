@@ -83,6 +83,16 @@ bool Quorum::reached() const {
   return majorities([](const Voter& voter) { return voter.state == State::granted; });
 }
 
+bool Quorum::possible() const {
+  return majorities([](const Voter& voter) { return voter.state != State::refused; });
+}
+
+void Quorum::forget_refusals() {
+  for (auto& voter : voters_) {
+    if (voter.state == State::refused) voter.state = State::unasked;
+  }
+}
+
 bool Quorum::likely(const Messenger& messenger) const {
   return majorities([&](const Voter& voter) {
     return voter.state == State::granted ||
@@ -94,9 +104,9 @@ bool Quorum::heard_since(const Messenger& messenger, Instant since) const {
   return majorities([&](const Voter& voter) { return messenger.last_heard(voter.id) >= since; });
 }
 
-std::size_t Quorum::granted() const {
-  return static_cast<std::size_t>(std::count_if(
-      voters_.begin(), voters_.end(), [](const Voter& v) { return v.state == State::granted; }));
+std::size_t Quorum::count(State state) const {
+  return static_cast<std::size_t>(std::count_if(voters_.begin(), voters_.end(),
+                                                [&](const Voter& v) { return v.state == state; }));
 }
 
 }  // namespace gyre

@@ -29,7 +29,12 @@ class Quorum {
   bool grant(NodeId node) { return settle(node, State::granted); }
   bool refuse(NodeId node) { return settle(node, State::refused); }
 
+  // They count as not asked.
+  void forget_refusals();
+  bool any_refused() const { return count(State::refused) > 0; }
+
   bool reached() const;
+  bool possible() const;
 
   // Whether it can still be reached without the nodes that refused or are late.
   bool likely(const Messenger& messenger) const;
@@ -37,7 +42,7 @@ class Quorum {
   // Whether enough of its nodes have sent anything at all since then.
   bool heard_since(const Messenger& messenger, Instant since) const;
 
-  std::size_t granted() const;
+  std::size_t granted() const { return count(State::granted); }
   std::size_t size() const { return voters_.size(); }
 
   template <typename Visit>
@@ -60,6 +65,7 @@ class Quorum {
   };
 
   bool settle(NodeId node, State state);
+  std::size_t count(State state) const;
   template <typename Counts>
   bool majorities(Counts counts) const;
 

@@ -18,7 +18,8 @@ constexpr Cost kUnreachable = std::numeric_limits<Cost>::max() / 2;
 // node with room, then uses up all the chains that have exactly that cost.
 class Phase {
  public:
-  Phase(Draft& draft, std::span<const Quota> quotas, const LoadLevel& keep, const LoadLevel& fill)
+  Phase(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
+        const LoadLevel& fill)
       : draft_(draft), quotas_(quotas), keep_(keep), fill_(fill), nodes_(quotas.size()) {}
 
   // Tells whether anything moved.
@@ -173,7 +174,7 @@ class Phase {
     }
   }
 
-  Draft& draft_;
+  DraftTable& draft_;
   std::span<const Quota> quotas_;
   const LoadLevel& keep_;
   const LoadLevel& fill_;
@@ -184,7 +185,7 @@ class Phase {
 
 }  // namespace
 
-void shift_along_chains(Draft& draft, std::span<const Quota> quotas, const LoadLevel& keep,
+void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
                         const LoadLevel& fill, Waste waste) {
   while (Phase(draft, quotas, keep, fill).run(waste)) {
   }

@@ -19,7 +19,7 @@ using LoadLevel = std::function<double(const Quota&)>;
 //
 // Load travels along chains: a replaces b in one range, c replaces a in another, and so on. Where
 // waste is allowed, a chain exists from any node above its fair share to some node below.
-void shift_along_chains(Draft& draft, std::span<const Quota> quotas, const LoadLevel& keep,
+void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
                         const LoadLevel& fill, Waste waste);
 
 }  // namespace gyre

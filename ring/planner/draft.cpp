@@ -14,8 +14,8 @@ Opening::Opening(const Spread& spread, const NodeList& holders, NodeIndex donor)
   level_ = spread.next_level(others_);
 }
 
-Draft::Draft(std::span<const Route> routes, std::span<const Member* const> nodes,
-             const Spread& spread)
+DraftTable::DraftTable(std::span<const Route> routes, std::span<const Member* const> nodes,
+                       const Spread& spread)
     : spread_(spread), loads_(nodes.size()) {
   const auto count = static_cast<RangeIndex>(routes.size());
   for (RangeIndex range = 0; range < count; ++range) {
@@ -37,7 +37,7 @@ Draft::Draft(std::span<const Route> routes, std::span<const Member* const> nodes
   }
 }
 
-RangeIndex Draft::replace(RangeIndex range, NodeIndex donor, NodeIndex gainer, double amount) {
+RangeIndex DraftTable::replace(RangeIndex range, NodeIndex donor, NodeIndex gainer, double amount) {
   if (amount + kDust < size(range)) {
     // Cutting next to a range that the gainer holds saves tokens.
     const std::size_t side = contains(holders(neighbours(range)[0]), gainer) ? 0 : 1;
@@ -51,7 +51,7 @@ RangeIndex Draft::replace(RangeIndex range, NodeIndex donor, NodeIndex gainer, d
   return range;
 }
 
-RangeIndex Draft::cut(RangeIndex range, std::size_t side, std::uint64_t keys) {
+RangeIndex DraftTable::cut(RangeIndex range, std::size_t side, std::uint64_t keys) {
   const RangeIndex index = ranges();
   ranges_.push_back(Range(ranges_[range]));
   Range& rest = ranges_[range];
@@ -69,7 +69,7 @@ RangeIndex Draft::cut(RangeIndex range, std::size_t side, std::uint64_t keys) {
   return index;
 }
 
-std::vector<Assignment> Draft::table() const {
+std::vector<Assignment> DraftTable::table() const {
   std::vector<Assignment> table;
   table.reserve(ranges_.size());
   RangeIndex range = 0;

@@ -36,10 +36,11 @@ class Opening {
 };
 
 // A table of ranges being edited. Sizes and loads are fractions of all keys.
-class Draft {
+class DraftTable {
  public:
   // Starts from `routes`, with vacancies in place of replicas that are not among `nodes`.
-  Draft(std::span<const Route> routes, std::span<const Member* const> nodes, const Spread& spread);
+  DraftTable(std::span<const Route> routes, std::span<const Member* const> nodes,
+             const Spread& spread);
 
   const Spread& spread() const { return spread_; }
   double load(NodeIndex node) const { return loads_[node]; }

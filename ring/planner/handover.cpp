@@ -37,7 +37,7 @@ constexpr auto kExactPasses = std::span(kThriftyPasses).last<2>();
 
 class Handover {
  public:
-  Handover(Draft& draft, std::span<const Quota> quotas)
+  Handover(DraftTable& draft, std::span<const Quota> quotas)
       : draft_(draft), quotas_(quotas), random_(draft.ranges()) {}
 
   void vacate_crowded_places() {
@@ -226,7 +226,7 @@ class Handover {
     return edited;
   }
 
-  Draft& draft_;
+  DraftTable& draft_;
   std::span<const Quota> quotas_;
   Random random_;
   double budget_ = 0;  // What donors may still give, all together.
@@ -237,7 +237,7 @@ class Handover {
 
 }  // namespace
 
-void hand_over(Draft& draft, std::span<const Quota> quotas, bool thrifty) {
+void hand_over(DraftTable& draft, std::span<const Quota> quotas, bool thrifty) {
   Handover handover(draft, quotas);
   handover.vacate_crowded_places();
   handover.set_budget();

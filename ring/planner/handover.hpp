@@ -12,6 +12,6 @@ namespace gyre {
 //
 // Pieces are scattered, so that each node shares ranges with many others and a later change finds
 // the ranges that it needs. If `thrifty`, saving tokens comes before meeting the aims exactly.
-void hand_over(Draft& draft, std::span<const Quota> quotas, bool thrifty);
+void hand_over(DraftTable& draft, std::span<const Quota> quotas, bool thrifty);
 
 }  // namespace gyre

@@ -14,8 +14,9 @@ constexpr std::size_t kMostExactNodes = 32;
 constexpr std::size_t kMostExactRanges = 512;
 
 // The nodes of `after` in order, then the leavers.
-std::vector<Standing> standings(const Layout& from, std::span<const Route> routes,
-                                std::span<const Member> before, std::span<const Member> after) {
+std::vector<QuotaStanding> standings(const Layout& from, std::span<const Route> routes,
+                                     std::span<const Member> before,
+                                     std::span<const Member> after) {
   const Shares held = ownership_of(routes);
   const Shares fair_before = fair_shares(from, before);
   const Shares fair_after = fair_shares(from, after);
@@ -23,7 +24,7 @@ std::vector<Standing> standings(const Layout& from, std::span<const Route> route
   for (const Member* member : members_in(from.dc, before)) {
     if (!fair_after.contains(member->number)) members.push_back(member);
   }
-  std::vector<Standing> standings;
+  std::vector<QuotaStanding> standings;
   standings.reserve(members.size());
   for (const Member* member : members) {
     standings.push_back({member, share_of(held, member->number),
@@ -34,7 +35,7 @@ std::vector<Standing> standings(const Layout& from, std::span<const Route> route
 }
 
 // Finishes what direct handover could not, without waste, to within `band` of the fair shares.
-void approach_aims(Draft& draft, std::span<const Quota> quotas, double band) {
+void approach_aims(DraftTable& draft, std::span<const Quota> quotas, double band) {
   const auto high = [&](const Quota& node) { return std::max(node.aim, node.fair * (1 + band)); };
   const auto low = [&](const Quota& node) { return std::min(node.aim, node.fair * (1 - band)); };
   shift_along_chains(draft, quotas, high, &Quota::aim, Waste::forbidden);
@@ -42,7 +43,7 @@ void approach_aims(Draft& draft, std::span<const Quota> quotas, double band) {
 }
 
 // Leaves no vacancy, and no node past the floor or the ceiling.
-void enforce_limits(Draft& draft, std::span<const Quota> quotas) {
+void enforce_limits(DraftTable& draft, std::span<const Quota> quotas) {
   const auto ceiling = [](const Quota& node) { return node.fair * kShareCeiling; };
   const auto floor = [](const Quota& node) { return node.fair * kShareFloor; };
   // Within each round, first the moves that correct two nodes at once, last those that only just
@@ -68,7 +69,7 @@ Layout plan_layout(const Layout& from, std::span<const Member> before,
   std::vector<Quota> quotas = set_quotas(standings(from, routes, before, after), exact);
   quotas.resize(nodes.size());  // What leavers held is now vacant.
 
-  Draft draft(routes, nodes, spread);
+  DraftTable draft(routes, nodes, spread);
   hand_over(draft, quotas, !exact);
   approach_aims(draft, quotas, exact ? 0 : kBand);
   enforce_limits(draft, quotas);

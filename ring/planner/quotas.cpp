@@ -12,14 +12,14 @@ namespace {
 
 // A rack or host whose share is exactly one copy is in every range, so its nodes can trade only
 // with each other. All other nodes form one pool.
-std::vector<std::vector<std::size_t>> pools_of(std::span<const Standing> nodes) {
+std::vector<std::vector<std::size_t>> pools_of(std::span<const QuotaStanding> nodes) {
   using Site = std::pair<std::string_view, std::string_view>;
-  const auto sites = [](const Standing& node) {
+  const auto sites = [](const QuotaStanding& node) {
     const Profile& profile = node.member->profile;
     return std::array{Site{profile.rack, {}}, Site{profile.rack, profile.host}};
   };
   std::map<Site, double> shares;
-  for (const Standing& node : nodes) {
+  for (const QuotaStanding& node : nodes) {
     for (const Site& site : sites(node)) shares[site] += node.fair_after;
   }
   std::map<Site, std::vector<std::size_t>> by_site;
@@ -76,7 +76,7 @@ struct Side {
 
 }  // namespace
 
-std::vector<Quota> set_quotas(std::span<const Standing> nodes, bool touch_all) {
+std::vector<Quota> set_quotas(std::span<const QuotaStanding> nodes, bool touch_all) {
   std::vector<Quota> quotas(nodes.size());
   for (const auto& pool : pools_of(nodes)) {
     Side gainers{.direction = 1};

@@ -20,7 +20,7 @@ struct Quota {
   bool losing = false;   // Its fair share falls.
 };
 
-struct Standing {
+struct QuotaStanding {
   const Member* member = nullptr;
   double held = 0;
   double fair_before = 0;
@@ -29,6 +29,6 @@ struct Standing {
 
 // A quota for each node, in the same order. The aims move no more data than the change in fair
 // shares needs. Unless `touch_all`, they involve as few nodes as the band allows.
-std::vector<Quota> set_quotas(std::span<const Standing> nodes, bool touch_all);
+std::vector<Quota> set_quotas(std::span<const QuotaStanding> nodes, bool touch_all);
 
 }  // namespace gyre

@@ -317,6 +317,60 @@ TEST_CASE("slow disks make a write late, not doubtful") {
   CHECK(cluster.run(0, "SET k new") == "OK");
 }
 
+TEST_CASE("one replica that keeps refusing does not stop a slow majority") {
+  SimCluster cluster({});
+  cluster[2].disk().least_sync = cluster[2].disk().most_sync =
+      1h;  // It never adopts the next ring.
+  cluster[cluster.add_machine()].start();
+  cluster.run_for(10s);
+  for (const int node : {0, 1, 3}) {
+    cluster[node].disk().least_sync = cluster[node].disk().most_sync = 60ms;
+  }
+  for (int i = 0; i < 10; ++i) CHECK(cluster.run(1, fmt::format("INCR n{}", i)) == "1");
+}
+
+TEST_CASE("reads of a large value do not push later deadlines out") {
+  SimCluster cluster({});
+  cluster.run_all(0, {{"SET", "big", std::string(300'000, 'v')}});
+  for (int i = 0; i < 500; ++i) {
+    cluster.begin(0, "GET big");
+    cluster.run_for(1ms);
+  }
+  cluster.isolate(0);
+  const Duration start = cluster.scheduler().now();
+  CHECK(cluster.run(0, "GET big").starts_with("TRYAGAIN"));
+  CHECK(cluster.scheduler().now() - start < 2500ms);
+}
+
+TEST_CASE("many large reads under one hash tag fetch rows in proportion") {
+  constexpr int kKeys = 200;
+  SimCluster cluster({});
+  for (int i = 0; i < kKeys; ++i) {
+    cluster.run_all(0, {{"SET", fmt::format("{{t}}{}", i), std::string(70'000, 'v')}});
+  }
+  std::size_t fetched = 0;
+  cluster.network().drop_if = [&](int, int, const Message& message) {
+    if (is<ReplicaRequest, Read>(message)) {
+      fetched += std::get<Read>(std::get<ReplicaRequest>(message)).rows.size();
+    }
+    return false;
+  };
+  std::shared_ptr<std::string> last;
+  for (int i = 0; i < kKeys; ++i) last = cluster.begin(0, fmt::format("GET {{t}}{}", i));
+  CHECK(cluster.await(last).size() == 70'000);
+  CHECK(fetched < std::size_t{12} * kKeys);
+}
+
+TEST_CASE("the first read after a huge write to one hash tag shrinks its head") {
+  SimCluster cluster({});
+  Words mset{"MSET"};
+  for (int i = 0; i < 2000; ++i) mset.insert(mset.end(), {fmt::format("{{t}}{}", i), "v"});
+  REQUIRE(cluster.run_all(0, {mset}).front().text == "OK");
+  cluster.run_for(100ms);
+  CHECK(cluster.run(1, "GET {t}7") == "v");
+  CHECK(cluster[1].platter.at(PartitionKey(Generation{1}, "t").head_key()).size() < 100);
+}
+
 TEST_CASE("a write that the disk fails is not acknowledged, and the node says why it stops") {
   SimCluster cluster({.nodes = 1});
   REQUIRE(cluster.run(0, "SET k old") == "OK");
