@@ -110,7 +110,9 @@ Topology plan_departure(const Administered& node) {
   const Topology stable(ring.joint ? commit_transition(ring) : ring);
   Change change = wanted_change(stable, view.gossiper);
   if (std::count(change.leave.begin(), change.leave.end(), self) == 0) change.leave.push_back(self);
-  if (const auto obstacle = find_obstacle(stable.ring(), change)) throw Refused(*obstacle);
+  if (const auto obstacle = find_obstacle(stable.ring(), change)) {
+    throw Refused(*obstacle + ". Add a node first, or just stop this one.");
+  }
   return Topology(begin_transition(stable.ring(), change));
 }
 

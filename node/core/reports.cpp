@@ -33,6 +33,13 @@ std::size_t copies(const Topology& topology, const Keyspace& keyspace) {
   return topology.routes(keyspace).front().current.size();
 }
 
+double sync_progress(const Topology& topology, const NodeState& state) {
+  if (topology.member(state.id) == nullptr) return 0;
+  if (!topology.ring().joint || state.synced_epoch == topology.epoch()) return 1;
+  // A full figure is left over from an earlier epoch.
+  return state.sync_permille < 1000 ? state.sync_permille / 1000.0 : 0;
+}
+
 bool is_settled(const ClusterView& view) {
   return !view.topology.ring().joint && wanted_change(view.topology, view.gossiper).empty();
 }
@@ -61,7 +68,8 @@ const char* state_name(const ClusterView& view, const Member& member) {
 }
 
 Json status_report(const ClusterView& view, const Keyspace& keyspace) {
-  const auto& [topology, gossiper] = view;
+  const Topology& topology = view.topology;
+  const Gossiper& gossiper = view.gossiper;
   auto owns = topology.ownership(keyspace);
   std::map<MemberNumber, std::size_t> tokens;
   std::size_t wanted = 0;
@@ -71,19 +79,15 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
   }
 
   Json nodes = Json::array();
-  const auto add = [&, &topology = topology, &gossiper = gossiper](const Member& member) {
+  const auto add = [&](const Member& member) {
     const NodeState* known = gossiper.find(member.id);
     const NodeState state = known != nullptr ? *known : NodeState{};
-    const bool synced = state.synced_epoch == topology.epoch();
-    const bool moving = topology.ring().joint && topology.member(member.id) != nullptr;
     Json node = describe_node(member.id, state.address, member.profile, view.is_up(member.id));
     node.update({{"state", state_name(view, member)},
                  {"owns", owns[member.number]},
                  {"load_bytes", state.load_bytes},
                  {"tokens", tokens[member.number]},
-                 {"progress", moving && !synced ? std::min(state.sync_permille, 999U) / 1000.0
-                              : member.number == MemberNumber{} ? 0.0
-                                                                : 1.0}});
+                 {"progress", sync_progress(topology, state)}});
     nodes.push_back(std::move(node));
   };
   for (const auto& member : topology.ring().members) add(member);

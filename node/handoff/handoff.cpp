@@ -88,8 +88,8 @@ void Handoff::receive(NodeId from, SyncMessage& message) {
 
 double Handoff::progress() const {
   if (synced_epoch_ == context_.standing.epoch()) return 1;
-  if (stretches_.empty()) return 0;
-  return static_cast<double>(finished_) / static_cast<double>(stretches_.size());
+  // The last step is saving the mark.
+  return static_cast<double>(finished_) / static_cast<double>(stretches_.size() + 1);
 }
 
 }  // namespace gyre
