@@ -89,7 +89,7 @@ void Discovery::handle(const Peer& from, Introduction& introduction, Instant now
   } else {
     fail(fmt::format(
         "seed {:?} belongs to the cluster named {:?}, but this node's cluster name is {:?}. Start "
-        "it on an empty data directory with that --cluster-name, or correct --seeds",
+        "it with that --cluster-name, or correct --seeds",
         seed->first, introduction.cluster_name, cluster_name_));
   }
 }
@@ -125,10 +125,12 @@ void Discovery::explain_wait(Instant now) {
   for (const auto& [text, seed] : seeds_) {
     if (seed.is_self) continue;
     if (!seed.answer || now - seed.answered_at >= kPatience) {
-      causes.push_back(fmt::format(
-          "seed {:?} does not answer. Start it, or correct --seeds; check that its peer port (its "
-          "port + 10000) is reachable and that both nodes have the same --secrets",
-          text));
+      causes.push_back(
+          fmt::format("seed {:?} does not answer. If a handshake failed above, give both nodes the "
+                      "same --secrets. "
+                      "Otherwise start it or correct --seeds, and check that its peer port (its "
+                      "port + 10000) is reachable",
+                      text));
     } else if (seed.answer->cluster_name != cluster_name_) {
       causes.push_back(
           fmt::format("seed {:?} has the cluster name {:?}, but this node has {:?}. Give both the "
@@ -141,6 +143,11 @@ void Discovery::explain_wait(Instant now) {
         "the node at {:?} has a cluster with a member at this address, but no seed is in it. Add "
         "that address to --seeds",
         *caller_));
+  }
+  if (causes.empty() && candidacy() == Candidacy::unwilling) {
+    causes.emplace_back(
+        "every seed answers, but none has a cluster yet. To found one, give all nodes the same "
+        "--seeds: a seed must list itself too");
   }
   if (causes.empty()) {
     causes.emplace_back(

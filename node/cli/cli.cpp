@@ -60,7 +60,16 @@ class CommandLine {
       return;
     } catch (const CLI::ParseError& error) {
       const auto chosen = app_.get_subcommands();
-      throw UsageError(fmt::format("{}. See `gyre {}--help`.", error.what(),
+      std::string cause = error.what();
+      // CLI11 lists these backwards.
+      if (const auto extras = app_.remaining(true);
+          dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !extras.empty()) {
+        const char* kind = extras.front().starts_with('-') ? "unknown option"
+                           : chosen.empty()                ? "unknown command"
+                                                           : "unexpected argument";
+        cause = fmt::format("{} '{}'", kind, extras.front());
+      }
+      throw UsageError(fmt::format("{}. See `gyre {}--help`.", cause,
                                    chosen.empty() ? "" : chosen.front()->get_name() + ' '));
     }
     if (app_.get_subcommands().empty()) {

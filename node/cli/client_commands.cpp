@@ -1,6 +1,5 @@
 #include "node/cli/client_commands.hpp"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -37,15 +36,16 @@ void show(const ClientRequest& request, const Console& console,
 }
 
 std::string keyspace_number(Connection& node, const std::string& keyspace) {
-  if (!keyspace.empty() && std::ranges::all_of(keyspace, absl::ascii_isdigit)) return keyspace;
   const Json cluster = node.admin({"describecluster"});
   std::vector<std::string> names;
   for (const auto& known : cluster.at("keyspaces")) {
-    if (known.at("name") == keyspace) return known.at("db").dump();
+    std::string number = known.at("db").dump();
+    if (known.at("name") == keyspace || number == keyspace) return number;
     names.push_back(known.at("name").get<std::string>());
   }
-  throw std::runtime_error(fmt::format("there is no keyspace '{}'. Give a number, or one of: {}.",
-                                       keyspace, fmt::join(names, ", ")));
+  throw std::runtime_error(
+      fmt::format("there is no keyspace '{}'. Give the name or number of one of: {}.", keyspace,
+                  fmt::join(names, ", ")));
 }
 
 Connection connect_to_keyspace(const ClientRequest& request) {

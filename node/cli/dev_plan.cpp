@@ -40,7 +40,13 @@ DevPlan plan_dev_cluster(const DevOptions& options) {
   unsigned highest = 0;
   for (unsigned number = 1; number <= kHighestNumber; ++number) {
     if (!fs::exists(options.data_dir / name_of(number))) continue;
-    highest = number;
+    while (++highest < number) {
+      plan.notes.push_back(
+          fmt::format("{} has no directory, so it does not start. Unless it was decommissioned, "
+                      "the cluster still counts on it: "
+                      "restore it, or delete {} to begin anew.",
+                      name_of(highest), options.data_dir.string()));
+    }
     DevNode node = numbered_node(options, number);
     if (node.decommissioned()) {
       plan.notes.push_back(fmt::format("{} was decommissioned and stays out.", node.name));

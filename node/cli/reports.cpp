@@ -132,7 +132,23 @@ Row ring_row(const Json& token) {
 std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
   std::string notes;
   for (const auto& node : nodes) {
+    const bool replaced =
+        !node.at("up").get<bool>() && std::ranges::any_of(nodes, [&](const Json& other) {
+          return other.at("up").get<bool>() && other.at("address") == node.at("address");
+        });
+    if (replaced) {
+      notes += fmt::format(
+          "{} now runs a new node. Until {} returns with its data, the keys it owns have one copy "
+          "fewer.\n",
+          field(node, "address"), field(node, "id"));
+    }
     if (node.at("state") == "normal") continue;
+    if (node.at("state") == "joining" && !node.at("up").get<bool>()) {
+      notes +=
+          fmt::format("{} went down while joining. Ring changes wait until it is started again.\n",
+                      field(node, "address"));
+      continue;
+    }
     notes += fmt::format("{} is {}: {} done.\n", field(node, "address"), field(node, "state"),
                          percent(node.at("progress")));
   }
@@ -255,7 +271,7 @@ std::string plan_text(const Json& plan) {
       heading(fmt::format("Decommission {}", field(plan, "address"))) +
       fmt::format("Host ID: {}\nReplicas of each key: {} now, {} after\n\n", field(plan, "id"),
                   field(plan, "replicas_before"), field(plan, "replicas_after"));
-  std::vector<Row> shares{{"Address", "Owns now", "Owns after"}};
+  std::vector<Row> shares{{"Address", "Owns before", "Owns after"}};
   for (const auto& node : by_address(plan.at("nodes"))) {
     shares.push_back(
         {field(node, "address"), percent(node.at("owns_before")), percent(node.at("owns_after"))});

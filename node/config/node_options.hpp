@@ -18,7 +18,7 @@ struct NodeOptions {
   std::optional<Address> advertise;
   std::vector<Address> seeds;
 
-  // Fixed by the first start. One left out later keeps its stored value.
+  // Fixed by joining a cluster. One left out later keeps its stored value.
   std::optional<std::string> cluster_name;
   std::optional<std::string> dc;
   std::optional<std::string> rack;

@@ -121,9 +121,9 @@ void decommission(Request& request) {
   if (mode != "plan" && mode != "start" && mode != "force") {
     throw Refused("decommission takes plan, start or force");
   }
-  const ClusterView view = view_of(request.node);
   const Topology joint = plan_departure(request.node);
-  const Json plan = plan_report(view, joint, joint.ring().keyspaces.front());
+  const ClusterView view{joint, view_of(request.node).gossiper};
+  const Json plan = plan_report(view, joint.ring().keyspaces.front());
   if (mode == "plan") return request.done(success(plan));
 
   if (mode == "start" && !request.node.membership.identity().leaving) {

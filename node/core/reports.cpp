@@ -186,7 +186,8 @@ Json gossip_report(const Gossiper& gossiper) {
   return {{"nodes", std::move(nodes)}};
 }
 
-Json plan_report(const ClusterView& view, const Topology& joint, const Keyspace& keyspace) {
+Json plan_report(const ClusterView& view, const Keyspace& keyspace) {
+  const Topology& joint = view.topology;
   const Topology after(commit_transition(joint.ring()));
   auto owns_before = joint.ownership(keyspace);
   auto owns_after = after.ownership(keyspace);

@@ -27,8 +27,8 @@ Json endpoints_report(const ClusterView& view, const Keyspace& keyspace, std::st
 Json cluster_report(const ClusterView& view, const std::string& name);
 Json gossip_report(const Gossiper& gossiper);
 
-// What the transition `joint` does to the keyspace.
-Json plan_report(const ClusterView& view, const Topology& joint, const Keyspace& keyspace);
+// What the transition of the view's joint ring does to the keyspace.
+Json plan_report(const ClusterView& view, const Keyspace& keyspace);
 
 const char* state_name(const ClusterView& view, const Member& member);
 

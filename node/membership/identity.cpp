@@ -34,8 +34,12 @@ bool is_plain_name(const std::string& name) {
 
 Identity next_identity(const Notes& notes, const Description& description, NodeId fresh_id) {
   Identity identity = notes.identity;
-  if (!identity.id) identity = {fresh_id, 0, "gyre", {"dc1", "rack1", description.default_host}};
+  if (!identity.id) identity.id = fresh_id;
   ++identity.boot;
+  if (notes.ring.epoch == 0) {
+    identity.cluster_name = "gyre";
+    identity.profile = {"dc1", "rack1", description.default_host};
+  }
   identity.cluster_name = description.cluster_name.value_or(identity.cluster_name);
   Profile& profile = identity.profile;
   if (const Member* member = find_member(notes.ring, identity.id)) profile = member->profile;

@@ -7,7 +7,8 @@
 
 namespace gyre {
 
-// What the operator said of this node. Whatever is left out keeps its stored value.
+// What the operator said of this node. Once it has a cluster, whatever is left out keeps its stored
+// value.
 struct Description {
   std::optional<std::string> cluster_name;
   std::optional<std::string> dc;

@@ -197,9 +197,10 @@ void Membership::on_node_changed(const NodeState& state) {
   contacts_stale_ = true;
   if (state.down) context_.messenger.mark_late(state.id);
   if (state.down ? !down_.insert(state.id).second : down_.erase(state.id) == 0) return;
-  context_.runtime.log(state.down ? Severity::warning : Severity::info,
-                       fmt::format("node {} is {}", absl::CHexEscape(state.address),
-                                   state.down ? "down" : "up again"));
+  context_.runtime.log(
+      state.down ? Severity::warning : Severity::info,
+      fmt::format("node {} at {} is {}", to_string(state.id), absl::CHexEscape(state.address),
+                  state.down ? "down" : "up again"));
 }
 
 void Membership::save_contacts() {

@@ -21,4 +21,9 @@ std::vector<IpAddress> in_order_of_preference(const Resolver::results_type& resu
 
 std::string zmq_endpoint(const IpAddress& ip, std::uint16_t port);
 
+// The same, to connect to. Naming a source makes ZeroMQ set SO_REUSEADDR. Without that, a
+// connection that happens to take a stopped node's port keeps the node from starting for a minute,
+// and redialling that very port soon does: on one machine it then connects to itself.
+std::string zmq_dial_endpoint(const IpAddress& ip, std::uint16_t port);
+
 }  // namespace gyre

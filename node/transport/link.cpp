@@ -161,7 +161,7 @@ void Link::open_socket(const IpAddress& ip) {
     socket_.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
   monitor_.emplace(environment_.context, socket_, ZMQ_EVENT_CONNECT_RETRIED | kHandshakeFailures);
-  socket_.connect(zmq_endpoint(ip, address_.peer_port()));
+  socket_.connect(zmq_dial_endpoint(ip, address_.peer_port()));
   watch_.emplace(environment_.io, socket_, [this] { return await_connection(); });
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "node/config/address.hpp"
 #include "node/transport/endpoints.hpp"
 
 namespace gyre {
@@ -18,7 +19,12 @@ std::vector<IpAddress> in_order_of_preference(const Resolver::results_type& resu
 }
 
 std::string zmq_endpoint(const IpAddress& ip, std::uint16_t port) {
-  return fmt::format("tcp://{}:{}", ip.is_v6() ? '[' + ip.to_string() + ']' : ip.to_string(), port);
+  return "tcp://" + Address{ip.to_string(), port}.text();
+}
+
+std::string zmq_dial_endpoint(const IpAddress& ip, std::uint16_t port) {
+  return fmt::format("tcp://{}:0;{}", ip.is_v6() ? "[::]" : "0.0.0.0",
+                     Address{ip.to_string(), port}.text());
 }
 
 ResolvedHost resolve_host(const std::string& host) {
