@@ -96,7 +96,7 @@ struct LevelDbDisk::Parts {
   // Last, so that their threads end before anything they use.
   boost::asio::thread_pool appender{1};
   boost::asio::thread_pool absorber{1};
-  boost::asio::thread_pool reader{1};
+  boost::asio::thread_pool reader{4};  // So that one read from a cold disk does not hold up all.
   boost::asio::thread_pool scanner{1};
   boost::asio::thread_pool reclaimer{1};
 

@@ -8,7 +8,8 @@
 namespace gyre {
 
 // A Disk of a Journal and LevelDB's tables, with every checksum verified. Appends, bulk writes,
-// reads and scans each have a thread, so none waits for another and the event loop waits for none.
+// reads and scans each have their threads, so none waits for another and the event loop waits for
+// none.
 class LevelDbDisk final : public Disk {
  public:
   // `post` hands a task to the event loop, from any thread. Throws std::runtime_error, with the

@@ -133,6 +133,16 @@ TEST_CASE_METHOD(Loop, "a node reaches itself by name, but not from within send"
   CHECK(run_until([&] { return a.received == Frames{"hello"}; }));
 }
 
+TEST_CASE_METHOD(Loop, "a node can listen on a port that an outgoing link happens to hold") {
+  Node a(io);
+  const Address target = free_address();
+  tcp::acceptor peer(io, {asio::ip::make_address(target.host), target.peer_port()});
+  a.send(target, "hello");
+  const tcp::socket link = peer.accept();
+  const auto port = static_cast<std::uint16_t>(link.remote_endpoint().port() - kPeerPortOffset);
+  CHECK(error_of([&] { const Node b(io, {}, {target.host, port}); }) == "no error");
+}
+
 TEST_CASE_METHOD(Loop, "IPv6 works") {
   if (error_of([] { free_address("::1"); }) != "no error") {
     WARN("this machine has no IPv6 loopback");
