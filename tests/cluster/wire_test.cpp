@@ -1,4 +1,5 @@
 #include "node/wire/frame.hpp"
+#include "storage/codec.hpp"
 #include "tests/catch.hpp"
 #include "tests/simulator/workload.hpp"
 
@@ -39,18 +40,34 @@ TEST_CASE("every message decodes to what was encoded, and no part of one decodes
   }
 }
 
-TEST_CASE("damaged frames and another cluster's frames change nothing") {
-  SimCluster other({.seed = 2});
-  const auto frames = sample_frames(other, {3, 4});
-  SimCluster cluster({});
-  Random random(5);
+void deliver_damaged(Machine& machine, const std::vector<std::string>& frames, Random random) {
   for (int i = 0; i < 20'000; ++i) {
     std::string frame = random.pick(frames);
     for (auto flips = random.below(4); flips > 0; --flips) {
       random.pick(frame) = static_cast<char>(random.next());
     }
-    cluster[0].deliver(frame);
+    machine.deliver(frame);
   }
+}
+
+// Such frames can hold any value, so what the node stores is not checked.
+TEST_CASE("damaged frames that name the right cluster do not stop a node") {
+  const auto seed = GENERATE(range(2U, 6U));
+  SimCluster cluster({.seed = seed});
+  const auto ring = codec::decode<Ring>(cluster[0].platter.at("n/ring").substr(1)).value();
+  deliver_damaged(cluster[0], sample_frames(cluster, ring.cluster), Random(seed));
+  cluster.run_for(1s);
+
+  CHECK(cluster[0].failure().empty());
+  CHECK(cluster.admin(0, "status").is_object());
+}
+
+TEST_CASE("damaged frames and another cluster's frames change nothing") {
+  const auto seed = GENERATE(range(2U, 10U));
+  SimCluster other({.seed = seed});
+  const auto frames = sample_frames(other, {3, 4});
+  SimCluster cluster({});
+  deliver_damaged(cluster[0], frames, Random(seed));
   cluster.run_for(1s);
 
   CHECK(cluster.admin(0, "tablestats")["keys"] == 0);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <utility>
 
@@ -107,7 +108,9 @@ void Machine::log(Severity severity, const std::string& message) {
 }
 
 void Machine::send(const std::string& address, Lane lane, std::string frame) {
-  network_.send(index_, std::stoi(address.substr(1)), lane, std::move(frame));
+  int to = 0;
+  std::sscanf(address.c_str(), "n%4d", &to);
+  if (to >= 0 && address == address_of(to)) network_.send(index_, to, lane, std::move(frame));
 }
 
 void Machine::on_started() {
