@@ -12,24 +12,6 @@ namespace {
 
 using Flaw = std::optional<std::string>;
 
-Flaw name_flaw(std::string_view what, std::string_view name) {
-  if (name.empty()) return fmt::format("the {} name is empty", what);
-  if (name.size() > kLongestName) {
-    return fmt::format("the {} name has {} bytes; the limit is {}", what, name.size(),
-                       kLongestName);
-  }
-  unsigned char previous = 0;
-  for (const unsigned char byte : name) {
-    // Terminals also obey U+0080 to U+009F, which UTF-8 writes as C2 80 to C2 9F.
-    const bool high_control = previous == 0xC2 && byte >= 0x80 && byte <= 0x9F;
-    if (byte < 0x20 || byte == 0x7F || high_control) {
-      return fmt::format("the {} name contains the control character 0x{:02x}", what, byte);
-    }
-    previous = byte;
-  }
-  return {};
-}
-
 Flaw member_flaw(const Member& member, const Ring& ring) {
   if (member.number >= ring.next_number) return "its number has not been given out yet";
   if (member.state > MemberState::leaving) return "its state is unknown";
@@ -135,6 +117,24 @@ Flaw keyspaces_flaw(const Ring& ring) {
 const Member* find_member(std::span<const Member> members, MemberNumber number) {
   const auto found = std::ranges::lower_bound(members, number, {}, &Member::number);
   return found != members.end() && found->number == number ? &*found : nullptr;
+}
+
+std::optional<std::string> name_flaw(std::string_view what, std::string_view name) {
+  if (name.empty()) return fmt::format("the {} name is empty", what);
+  if (name.size() > kLongestName) {
+    return fmt::format("the {} name has {} bytes; the limit is {}", what, name.size(),
+                       kLongestName);
+  }
+  unsigned char previous = 0;
+  for (const unsigned char byte : name) {
+    // Terminals also obey U+0080 to U+009F, which UTF-8 writes as C2 80 to C2 9F.
+    const bool high_control = previous == 0xC2 && byte >= 0x80 && byte <= 0x9F;
+    if (byte < 0x20 || byte == 0x7F || high_control) {
+      return fmt::format("the {} name contains the control character 0x{:02x}", what, byte);
+    }
+    previous = byte;
+  }
+  return {};
 }
 
 std::optional<std::string> find_flaw(const Profile& profile) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ring/ids.hpp"
@@ -95,6 +96,9 @@ struct Ring {
 
 // Null if there is none. `members` must be ascending by number.
 const Member* find_member(std::span<const Member> members, MemberNumber number);
+
+// Why `name` cannot name a `what` (such as "rack"), if so.
+std::optional<std::string> name_flaw(std::string_view what, std::string_view name);
 
 // What is wrong with a profile or ring that came from outside this process, if anything.
 // Everything else in ring/ assumes values that pass.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "node/cli/console.hpp"
+#include "node/config/node_options.hpp"
 
 namespace gyre {
 namespace {
@@ -32,7 +33,7 @@ DevNode numbered_node(const DevOptions& options, unsigned number) {
 }  // namespace
 
 bool DevNode::decommissioned() const {
-  return fs::exists(data_dir / "DECOMMISSIONED");
+  return fs::exists(data_dir / kRetiredMark);
 }
 
 DevPlan plan_dev_cluster(const DevOptions& options) {

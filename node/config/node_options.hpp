@@ -11,6 +11,9 @@
 
 namespace gyre {
 
+// A file of this name in a data directory means that its node has left the cluster.
+inline constexpr const char* kRetiredMark = "DECOMMISSIONED";
+
 // What the operator asked of `gyre node`, each value checked on its own.
 struct NodeOptions {
   std::filesystem::path data_dir;

@@ -24,12 +24,6 @@ std::optional<std::string> changed(const char* what, const char* option, const V
       what, option, joined, now);
 }
 
-bool is_plain_name(const std::string& name) {
-  return !name.empty() && name.size() <= 255 &&
-         std::none_of(name.begin(), name.end(),
-                      [](unsigned char c) { return c < ' ' || c == 127; });
-}
-
 }  // namespace
 
 Identity next_identity(const Notes& notes, const Description& description, NodeId fresh_id) {
@@ -50,9 +44,7 @@ Identity next_identity(const Notes& notes, const Description& description, NodeI
 
 std::optional<std::string> find_conflict(const Identity& identity, const Notes& notes) {
   if (auto flaw = find_flaw(identity.profile)) return flaw;
-  if (!is_plain_name(identity.cluster_name)) {
-    return "--cluster-name must have 1 to 255 bytes and no control characters";
-  }
+  if (auto flaw = name_flaw("cluster", identity.cluster_name)) return flaw;
   if (notes.ring.epoch != 0 && identity.cluster_name != notes.identity.cluster_name) {
     return fmt::format(
         "this data directory belongs to the cluster '{0}', but the node was started with the "

@@ -151,8 +151,8 @@ void Replica::handle(NodeId /*from*/, Commit& commit) {
                         if (change->row.version > rows[i].version) {
                           partitions_.write_row(partition, names[i], change->row);
                         }
-                        if (change->row.body) change->row.body.emplace();
-                        change->applied = any = true;
+                        change->mark_applied();
+                        any = true;
                       }
                       if (any) partitions_.write_head(partition, {version, encode_head(*head)});
                     });

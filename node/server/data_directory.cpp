@@ -10,14 +10,13 @@
 #include <system_error>
 #include <utility>
 
+#include "node/config/node_options.hpp"
 #include "storage/journal.hpp"
 
 namespace gyre {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kRetiredMark = "DECOMMISSIONED";
 
 // A directory's own entry is in its parent, and must survive power loss like the data in it.
 void create_durably(const fs::path& directory) {

@@ -98,9 +98,7 @@ Instant Messenger::last_late(NodeId node) const {
 }
 
 bool Messenger::is_late(NodeId node) const {
-  if (node == standing_.id) return false;
-  const auto found = links_.find(node);
-  return found == links_.end() || found->second.late;
+  return last_late(node) == Instant::max();
 }
 
 void Messenger::begin(std::string& frame, NodeId to) const {
