@@ -1,5 +1,7 @@
 #include "node/handoff/handoff.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "node/handoff/sweeper.hpp"
@@ -52,7 +54,10 @@ void Handoff::pull_next(std::uint32_t slot) {
   pulls_[slot] =
       std::make_shared<RangePull>(context_, shard_, slot, stretches_[started_++], [this, slot] {
         pull_next(slot);
-        if (++finished_ == stretches_.size()) finish_sync();
+        ++finished_;
+        context_.runtime.log(Severity::debug,
+                             fmt::format("synced {} of {} ranges", finished_, stretches_.size()));
+        if (finished_ == stretches_.size()) finish_sync();
       });
   pulls_[slot]->fetch_page();
 }

@@ -266,6 +266,8 @@ void Round::conclude(std::vector<std::string> results) {
 // Gives up on the first `count` operations, and on all that a sent attempt may yet apply.
 void Round::abandon(std::size_t count, Outcome outcome, const std::string& cause) {
   for (const auto& attempt : sent_) count = std::max(count, attempt.results.size());
+  context_.runtime.log(Severity::debug, fmt::format("gave up on {} operations at token {}: {}",
+                                                    count, partition_.token().value, cause));
   for (std::size_t i = 0; i < count; ++i) {
     auto& [operation, deadline, in_doubt] = queue_[i];
     host_.report({std::move(operation), in_doubt ? Outcome::unknown : outcome, cause});
