@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ring/support/callback.hpp"
@@ -57,11 +58,29 @@ struct ScanPage {
 // The cause, if an operation failed.
 using DiskError = std::optional<std::string>;
 
+enum class Room : std::uint8_t {
+  ample,
+  low,   // Data should not grow, but small writes still succeed.
+  none,  // An append is waiting for space.
+};
+
+// Damage has taken entries of `span`: until they are written again, any may be missing or back at
+// an older value, even one that was erased.
+struct Loss {
+  std::uint64_t number = 0;  // Tells it from the others outstanding.
+  KeySpan span;
+};
+
+// Keys that begin with this are few and small, and survive any one damaged file.
+inline constexpr std::string_view kNotePrefix = "n/";
+
 // A journal, which makes writes durable quickly, and ordered tables, which take them in later and
-// in bulk. When a Disk is opened, its tables have everything that was ever journaled.
+// in bulk. When a Disk is opened, its tables have everything that was ever journaled, but for its
+// losses.
 //
-// Event-loop thread only. Each `done` runs later, on that thread. Damaged data is an error, never
-// an answer. After an error no further write may be tried. Keys that begin with # are its own.
+// Event-loop thread only. Each `done` runs later, on that thread. Lack of space is no error: the
+// write waits for it. Nor is damage: it becomes a Loss, and damaged bytes are never an answer.
+// After an error no further write may be tried. Keys that begin with # are its own.
 class Disk {
  public:
   virtual ~Disk() = default;
@@ -79,8 +98,17 @@ class Disk {
   // Reads the tables alone. Stops after the entry that passes `budget` bytes.
   virtual void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) = 0;
 
-  // Gives the space of erased entries back, in the background.
+  // Gives back the space of entries erased from the tables, and of the journal, in the background.
   virtual void reclaim(KeySpan span) = 0;
+
+  // `on_loss` hears at once of each outstanding loss, and of a new one before any read or scan that
+  // it affects is done. A loss is reported again at every opening, until it is forgotten.
+  virtual void watch_losses(Callback<const Loss&> on_loss) = 0;
+
+  // A power cut soon after may undo this.
+  virtual void forget_loss(std::uint64_t number) = 0;
+
+  virtual Room room() const = 0;
 
   virtual std::uint64_t approximate_bytes() const = 0;
 };

@@ -22,6 +22,9 @@ class LevelDbDisk final : public Disk {
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
   void reclaim(KeySpan span) override;
+  void watch_losses(Callback<const Loss&> /*on_loss*/) override {}
+  void forget_loss(std::uint64_t /*number*/) override {}
+  Room room() const override { return Room::ample; }
   std::uint64_t approximate_bytes() const override;
 
  private:

@@ -19,6 +19,7 @@ struct NodeSettings {
   Description description;
   NodeId fresh_id;  // Taken if the disk is empty.
   std::size_t cache_bytes = 0;
+  Duration tombstone_grace = 60s;
   std::size_t segment_bytes = kDefaultSegmentBytes;
 };
 
