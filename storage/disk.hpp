@@ -69,6 +69,7 @@ enum class Room : std::uint8_t {
 struct Loss {
   std::uint64_t number = 0;  // Tells it from the others outstanding.
   KeySpan span;
+  std::string cause;  // For the operator: the file, and what was wrong with it.
 };
 
 // Keys that begin with this are few and small, and survive any one damaged file.
@@ -99,7 +100,8 @@ class Disk {
   virtual void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) = 0;
 
   // Gives back the space of entries erased from the tables, and of the journal, in the background.
-  virtual void reclaim(KeySpan span) = 0;
+  // `done` runs when the space is back. Its error is for the operator alone: writing may go on.
+  virtual void reclaim(KeySpan span, Callback<DiskError> done) = 0;
 
   // `on_loss` hears at once of each outstanding loss, and of a new one before any read or scan that
   // it affects is done. A loss is reported again at every opening, until it is forgotten.

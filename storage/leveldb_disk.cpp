@@ -274,12 +274,13 @@ void LevelDbDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, Sca
   parts_->run(parts_->scanner, std::move(fill), std::move(done), ScanPage());
 }
 
-void LevelDbDisk::reclaim(KeySpan span) {
-  boost::asio::post(parts_->reclaimer, [&db = *parts_->db, span = std::move(span)] {
+void LevelDbDisk::reclaim(KeySpan span, Callback<DiskError> done) {
+  auto compact = [&db = *parts_->db, span = std::move(span)] {
     const leveldb::Slice begin(span.begin);
     const leveldb::Slice end(span.end);
     db.CompactRange(&begin, &end);
-  });
+  };
+  parts_->run(parts_->reclaimer, std::move(compact), std::move(done));
 }
 
 std::uint64_t LevelDbDisk::approximate_bytes() const {

@@ -57,7 +57,8 @@ void Store::scan(KeySpan span, std::size_t budget, Sequence sees, Callback<ScanP
 }
 
 void Store::reclaim(KeySpan span) {
-  when_absorbed(last_write(), [this, span = std::move(span)] { disk_.reclaim(span); });
+  when_absorbed(last_write(),
+                [this, span = std::move(span)] { disk_.reclaim(span, [](const DiskError&) {}); });
 }
 
 bool Store::behind() const {

@@ -27,7 +27,10 @@ class SimDisk final : public Disk {
   void absorb(Segment segment, Callback<DiskError> done) override;
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
-  void reclaim(KeySpan /*span*/) override {}
+  void reclaim(KeySpan /*span*/, Callback<DiskError> done) override {
+    take_time(
+        1ms, 5ms, [] {}, [done = std::move(done)]() mutable { done(std::nullopt); });
+  }
   void watch_losses(Callback<const Loss&> /*on_loss*/) override {}
   void forget_loss(std::uint64_t /*number*/) override {}
   Room room() const override { return Room::ample; }
