@@ -12,7 +12,7 @@ gyre_library(gyre_config node/config gyre_ring absl::strings PkgConfig::sodium P
 gyre_library(gyre_transport node/transport gyre_config spdlog::spdlog Threads::Threads)
 gyre_library(gyre_clients node/clients gyre_commands gyre_config spdlog::spdlog Threads::Threads)
 gyre_library(gyre_server node/server gyre_core gyre_transport gyre_clients)
-gyre_library(gyre_cli node/cli gyre_config CLI11::CLI11 nlohmann_json::nlohmann_json
+gyre_library(gyre_cli node/cli gyre_config absl::time CLI11::CLI11 nlohmann_json::nlohmann_json
              tomlplusplus::tomlplusplus PkgConfig::hiredis Threads::Threads)
 
 add_executable(gyre main.cpp)

@@ -9,6 +9,7 @@
 
 #include "node/cli/client_commands.hpp"
 #include "node/cli/dev_cluster.hpp"
+#include "node/cli/maintenance.hpp"
 #include "node/cli/node_settings.hpp"
 #include "node/cli/reports.hpp"
 #include "node/version.hpp"
@@ -24,11 +25,21 @@ constexpr auto kRunGroup = "Run nodes";
 constexpr auto kDataGroup = "Read and write";
 constexpr auto kInspectGroup = "Inspect";
 constexpr auto kChangeGroup = "Change the ring";
+constexpr auto kMaintainGroup = "Maintain";
 
 using ClientCommand = void (*)(const ClientRequest&, const Console&);
 
 std::string refuse_empty(const std::string& value) {
   return value.empty() ? "the value is empty" : "";
+}
+
+std::string refuse_bad_grace(const std::string& value) {
+  try {
+    parse_tombstone_grace(value);
+    return "";
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
 }
 
 // Declares every command, and holds the values that parsing fills in for the one that runs.
@@ -49,6 +60,7 @@ class CommandLine {
     add_data_commands();
     add_inspection_commands();
     add_decommission();
+    add_maintenance_commands();
   }
 
   void run(std::vector<std::string> arguments) {
@@ -130,6 +142,10 @@ class CommandLine {
         ->add_option("--port", dev_.port, "The first node's port; the rest follow (default 7379)")
         ->type_name("PORT")
         ->check(CLI::Range(1, 65535 - kPeerPortOffset).description(""));
+    command
+        ->add_option("--tombstone-grace", dev_.tombstone_grace, "As for `gyre node` (default 60s)")
+        ->type_name("DURATION")
+        ->check(refuse_bad_grace);
     command->callback([this] { run_dev_cluster(dev_, console_); });
   }
 
@@ -213,6 +229,10 @@ class CommandLine {
                                  "gyre tablestats --node 127.0.0.1:7380"),
                      "all"),
         show_tablestats);
+    connect(add_command(kInspectGroup, "netstats", "Show one node's handoff and repair work",
+                        "Totals count from the start of the node's process.",
+                        "gyre netstats --node 127.0.0.1:7380"),
+            show_netstats);
   }
 
   void add_decommission() {
@@ -227,6 +247,36 @@ class CommandLine {
                       "Allow fewer replicas, or wait for a node that is down");
     command->add_flag("--no-wait", request_.no_wait, "Return as soon as the change has started");
     connect(command, decommission);
+  }
+
+  void add_maintenance_commands() {
+    auto* command =
+        add_keyspace(add_command(kMaintainGroup, "repair",
+                                 "Compare a node's data with its replicas', and mend it",
+                                 "Nodes do this by themselves, so it needs no schedule. "
+                                 "Interrupting this command does not\n"
+                                 "stop the repair.",
+                                 "gyre repair --node 127.0.0.1:7380"),
+                     "all");
+    auto* no_wait =
+        command->add_flag("--no-wait", request_.no_wait, "Return as soon as it has started");
+    command
+        ->add_flag("--accept-loss", request_.accept_loss,
+                   "Instead, give up on damaged data and serve what is left")
+        ->excludes(no_wait, "--keyspace");
+    command->add_flag("-y,--yes", request_.yes, "Do not ask for confirmation");
+    connect(command, repair);
+    connect(
+        add_command(kMaintainGroup, "compact", "Give back a node's unused disk space now",
+                    "Rewrites the node's store, which may take minutes. The node serves meanwhile.",
+                    "gyre compact --node 127.0.0.1:7380"),
+        compact);
+    connect(add_command(
+                kMaintainGroup, "drain", "Stop a node once it has sent its replies",
+                "Does what SIGTERM does, and returns when the process has ended. The node stays a\n"
+                "member and keeps its data.",
+                "gyre drain --node 127.0.0.1:7380"),
+            drain);
   }
 
   CLI::App* add_key(CLI::App* command) {

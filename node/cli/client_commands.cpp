@@ -15,19 +15,11 @@ namespace gyre {
 namespace {
 
 constexpr std::string_view kDefaultKeyspace = "0";
-constexpr auto kScanTimeout = 1h;
 constexpr auto kProgressInterval = 200ms;
 constexpr auto kLongestSilence = 30s;
 
-using Renderer = std::string (*)(const Json&);
-
 std::string_view keyspace_of(const ClientRequest& request) {
   return request.keyspace ? *request.keyspace : kDefaultKeyspace;
-}
-
-void print(const ClientRequest& request, const Console& console, const Json& answer,
-           Renderer text) {
-  console.out << (request.json ? json_text(answer) : text(answer)) << std::flush;
 }
 
 void show(const ClientRequest& request, const Console& console,
@@ -89,14 +81,6 @@ bool loses_replicas(const Json& plan) {
   return plan.at("replicas_after") < plan.at("replicas_before");
 }
 
-void confirm(const Console& console) {
-  console.err << "The node hands over its data and leaves for good. Go on? [y/N] " << std::flush;
-  std::string answer;
-  std::getline(console.in, answer);
-  answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
-  if (answer != "y" && answer != "yes") throw std::runtime_error("cancelled; nothing changed.");
-}
-
 // The leaver exits once it is out, so it comes last: it matters when the others are out of reach.
 std::vector<Target> witnesses(const Json& plan, const Target& leaver) {
   std::vector<Target> targets;
@@ -155,6 +139,11 @@ void follow_departure(const Json& plan, const Target& leaver, const Console& con
 
 }  // namespace
 
+void print(const ClientRequest& request, const Console& console, const Json& answer,
+           Renderer text) {
+  console.out << (request.json ? json_text(answer) : text(answer)) << std::flush;
+}
+
 void show_status(const ClientRequest& request, const Console& console) {
   show(request, console, {"status", keyspace_of(request)}, status_text);
 }
@@ -180,12 +169,13 @@ void show_endpoints(const ClientRequest& request, const Console& console) {
 }
 
 void show_tablestats(const ClientRequest& request, const Console& console) {
-  Connection node(request.target);
-  node.call({"PING"});  // A scan may take long; a frozen node should not.
-  node.set_timeout(std::max<std::chrono::seconds>(kScanTimeout, request.target.timeout));
   std::vector<std::string_view> question{"tablestats"};
   if (request.keyspace) question.emplace_back(*request.keyspace);
-  print(request, console, node.admin(question), tablestats_text);
+  print(request, console, Connection(request.target).admin_at_length(question), tablestats_text);
+}
+
+void show_netstats(const ClientRequest& request, const Console& console) {
+  show(request, console, {"netstats"}, netstats_text);
 }
 
 void get_key(const ClientRequest& request, const Console& console) {
@@ -240,7 +230,7 @@ void decommission(const ClientRequest& request, const Console& console) {
         "--force.",
         plan.at("replicas_before").dump(), plan.at("replicas_after").dump()));
   }
-  if (asks) confirm(console);
+  if (asks) confirm(console, "The node hands over its data and leaves for good.");
 
   plan = Json::parse(change(Connection(request.target),
                             {"GYRE.ADMIN", "decommission", request.force ? "force" : "start"})

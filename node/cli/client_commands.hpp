@@ -16,12 +16,17 @@ struct ClientRequest {
   std::string key;
   std::string value;
 
-  // For ring changes.
+  // For ring changes and maintenance.
+  bool accept_loss = false;
   bool dry_run = false;
   bool yes = false;
   bool force = false;
   bool no_wait = false;
 };
+
+// Prints a node's answer as JSON or as `text` lays it out, whichever was asked for.
+using Renderer = std::string (*)(const Json&);
+void print(const ClientRequest& request, const Console& console, const Json& answer, Renderer text);
 
 void show_status(const ClientRequest& request, const Console& console);
 void show_ring(const ClientRequest& request, const Console& console);
@@ -30,6 +35,7 @@ void show_cluster(const ClientRequest& request, const Console& console);
 void show_gossip(const ClientRequest& request, const Console& console);
 void show_endpoints(const ClientRequest& request, const Console& console);
 void show_tablestats(const ClientRequest& request, const Console& console);
+void show_netstats(const ClientRequest& request, const Console& console);
 
 void get_key(const ClientRequest& request, const Console& console);
 void put_key(const ClientRequest& request, const Console& console);

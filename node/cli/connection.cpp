@@ -51,6 +51,20 @@ Json Connection::admin(std::vector<std::string_view> arguments) {
   return Json::parse(call(arguments).text.value_or(""));
 }
 
+Json Connection::admin_at_length(std::vector<std::string_view> arguments) {
+  call({"PING"});  // The work may take long; finding a frozen node should not.
+  redisEnableKeepAlive(context_.get());
+  set_timeout(std::chrono::hours(24));
+  return admin(std::move(arguments));
+}
+
+bool Connection::await_close(std::chrono::seconds patience) {
+  set_timeout(patience);
+  while (redisBufferRead(context_.get()) == REDIS_OK) {
+  }
+  return context_->err == REDIS_ERR_EOF || errno == ECONNRESET;
+}
+
 void Connection::fail_unanswered(int error_number) const {
   const std::string node = target_.address.text();
   if (context_->err == REDIS_ERR_PROTOCOL) {

@@ -47,9 +47,14 @@ class Connection {
   // Sends GYRE.ADMIN with these arguments.
   Json admin(std::vector<std::string_view> arguments);
 
-  void set_timeout(std::chrono::seconds timeout);
+  // Likewise, for work that takes as long as the node's store is large.
+  Json admin_at_length(std::vector<std::string_view> arguments);
+
+  // Waits for the node to close the connection. False if `patience` ran out first.
+  bool await_close(std::chrono::seconds patience);
 
  private:
+  void set_timeout(std::chrono::seconds timeout);
   [[noreturn]] void fail_unanswered(int error_number) const;
   [[noreturn]] void fail_refused(std::string_view command, std::string_view error) const;
 

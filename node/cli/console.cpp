@@ -1,5 +1,6 @@
 #include "node/cli/console.hpp"
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <cstdlib>
@@ -15,6 +16,14 @@ std::size_t control_length(std::string_view text) {
 }
 
 }  // namespace
+
+void confirm(const Console& console, std::string_view warning) {
+  console.err << warning << " Go on? [y/N] " << std::flush;
+  std::string answer;
+  std::getline(console.in, answer);
+  answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
+  if (answer != "y" && answer != "yes") throw std::runtime_error("cancelled; nothing changed.");
+}
 
 std::optional<std::string> read_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());

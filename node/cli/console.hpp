@@ -24,6 +24,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Asks whether to go on despite `warning`, and throws unless the answer is yes.
+void confirm(const Console& console, std::string_view warning);
+
 // An environment variable's value. An empty one counts as unset.
 std::optional<std::string> read_variable(const std::string& name);
 

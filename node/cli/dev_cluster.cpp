@@ -26,7 +26,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto kTurn = 100ms;
 constexpr auto kSlowStart = 15s;
-constexpr auto kStopGrace = 15s;
+constexpr auto kStopGrace = 30s;
 constexpr std::size_t kLongestLine = 16384;
 
 // Checked ahead, so that a cluster already running there is never taken for ours.
@@ -48,7 +48,8 @@ void require_free_port(const Address& address) {
 std::vector<std::string> foreign_variables() {
   std::vector<std::string> names{"GYRE_CONFIG"};
   for (const auto& setting : node_settings()) {
-    if (setting.name != "verbose" && setting.name != "cache-size") {
+    if (setting.name != "verbose" && setting.name != "cache-size" &&
+        setting.name != "tombstone-grace") {
       names.push_back(setting.variable());
     }
   }
@@ -58,18 +59,19 @@ std::vector<std::string> foreign_variables() {
 // One child, and the pipe that carries its log.
 class RunningNode {
  public:
-  RunningNode(DevNode node, const std::string& seeds) : node_(std::move(node)) {
+  RunningNode(DevNode node, const std::vector<std::string>& shared_flags) : node_(std::move(node)) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
       throw std::system_error(errno, std::generic_category(), "cannot start a node");
     }
     log_ = ends[0];
     fcntl(log_, F_SETFL, O_NONBLOCK);
-    process_ = std::make_unique<ChildProcess>(
-        std::vector<std::string>{std::filesystem::read_symlink("/proc/self/exe"), "node",
-                                 "--data-dir=" + node_.data_dir.string(), "--listen",
-                                 node_.address.text(), "--seeds", seeds, "--rack", node_.rack},
-        ChildProcess::Streams{ends[1], ends[1]}, foreign_variables());
+    std::vector<std::string> command{std::filesystem::read_symlink("/proc/self/exe"), "node",
+                                     "--data-dir=" + node_.data_dir.string(),
+                                     "--listen=" + node_.address.text(), "--rack=" + node_.rack};
+    command.insert(command.end(), shared_flags.begin(), shared_flags.end());
+    process_ = std::make_unique<ChildProcess>(command, ChildProcess::Streams{ends[1], ends[1]},
+                                              foreign_variables());
     close(ends[1]);
   }
   ~RunningNode() { close(log_); }
@@ -103,7 +105,8 @@ class RunningNode {
 
 class DevCluster {
  public:
-  DevCluster(const std::vector<DevNode>& nodes, std::ostream& out) : out_(out) {
+  DevCluster(const std::vector<DevNode>& nodes, const DevOptions& options, std::ostream& out)
+      : out_(out) {
     sigemptyset(&stop_signals_);
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stop_signals_, number);
     sigprocmask(SIG_BLOCK, &stop_signals_, nullptr);
@@ -111,8 +114,10 @@ class DevCluster {
 
     std::string seeds;
     for (const auto& node : nodes) seeds += (seeds.empty() ? "" : ",") + node.address.text();
+    std::vector<std::string> flags{"--seeds=" + seeds};
+    if (options.tombstone_grace) flags.push_back("--tombstone-grace=" + *options.tombstone_grace);
     for (const auto& node : nodes) {
-      const auto pid = running_.emplace_back(node, seeds).process().pid();
+      const auto pid = running_.emplace_back(node, flags).process().pid();
       say(fmt::format("Started {} on {}, rack {}, pid {}.", node.name, node.address.text(),
                       node.rack, pid));
     }
@@ -229,7 +234,7 @@ void run_dev_cluster(const DevOptions& options, const Console& console) {
   for (const auto& node : plan.nodes) require_free_port(node.address);
   for (const auto& note : plan.notes) console.out << printable(note) << '\n';
 
-  DevCluster cluster(plan.nodes, console.out);
+  DevCluster cluster(plan.nodes, options, console.out);
   const auto failure = cluster.supervise();
   cluster.stop();
   if (failure) throw std::runtime_error(*failure);

@@ -16,6 +16,7 @@ struct DevOptions {
   std::optional<unsigned> nodes;  // By default, those that the directory holds, or 3 at first.
   std::filesystem::path data_dir = "gyre-data";
   unsigned port = kDefaultPort;
+  std::optional<std::string> tombstone_grace;  // As typed.
 };
 
 struct DevNode {

@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <absl/time/time.h>
 #include <fmt/core.h>
 #include <toml++/toml.h>
 #include <CLI/Error.hpp>
@@ -153,6 +154,18 @@ void apply(const Setting& setting, const Given& given, NodeOptions& options) {
 
 }  // namespace
 
+Duration parse_tombstone_grace(const std::string& text) {
+  absl::Duration grace;
+  if (!absl::ParseDuration(text, &grace) || grace < absl::ZeroDuration() ||
+      grace > absl::Hours(30 * 24)) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a duration from 0 to 720h; write a number and a unit, as in "
+                    "500ms, 2s, 5m or 1h",
+                    text));
+  }
+  return std::max<Duration>(absl::ToChronoMicroseconds(grace), 1s);
+}
+
 std::string Setting::variable() const {
   return "GYRE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
 }
@@ -188,6 +201,9 @@ std::span<const Setting> node_settings() {
        store<&Options::plaintext_clients, parse_switch>},
       {"cache-size", Kind::text, "SIZE", "Memory for cached data (default 512MiB)",
        store<&Options::cache_bytes, parse_cache_size>},
+      {"tombstone-grace", Kind::text, "DURATION",
+       "How long the marks of deleted keys stay, at the least (default 60s)",
+       store<&Options::tombstone_grace, parse_tombstone_grace>},
       {"verbose", Kind::flag, "", "Log in more detail", store<&Options::verbose, parse_switch>},
   };
   return settings;

@@ -26,6 +26,9 @@ struct Setting {
 
 std::span<const Setting> node_settings();
 
+// Gives at least a second. Throws std::invalid_argument.
+Duration parse_tombstone_grace(const std::string& text);
+
 // Takes each setting from `flags` (by name), else the environment, else the TOML file. A bad value
 // throws UsageError, which says where the value came from.
 NodeOptions resolve_node_options(const std::map<std::string, std::string>& flags,

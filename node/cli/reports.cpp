@@ -142,6 +142,14 @@ std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
           "fewer.\n",
           field(node, "address"), field(node, "id"));
     }
+    if (node.at("up").get<bool>() && node.value("mending", false)) {
+      notes += fmt::format("{} is mending damaged data from the other replicas.\n",
+                           field(node, "address"));
+    }
+    if (node.at("up").get<bool>() && node.value("disk_full", false)) {
+      notes += fmt::format("{} has a full disk. Free some space there, or delete keys.\n",
+                           field(node, "address"));
+    }
     if (node.at("state") == "normal") continue;
     if (node.at("state") == "joining" && !node.at("up").get<bool>()) {
       notes +=
@@ -152,7 +160,10 @@ std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
     notes += fmt::format("{} is {}: {} done.\n", field(node, "address"), field(node, "state"),
                          percent(node.at("progress")));
   }
-  if (notes.empty() && !status.at("settled").get<bool>()) notes = "A ring change is under way.\n";
+  const auto is_normal = [](const Json& node) { return node.at("state") == "normal"; };
+  if (std::ranges::all_of(nodes, is_normal) && !status.at("settled").get<bool>()) {
+    notes += "A ring change is under way.\n";
+  }
   const Json& replicas = status.at("replicas");
   if (replicas.at("actual") < replicas.at("wanted")) {
     notes += fmt::format("Note: each key has only {} of the {} replicas wanted. Add nodes.\n",
@@ -185,6 +196,8 @@ std::string info_text(const Json& info) {
                 {"State", state_name(info)},
                 {"Serving", field(info, "serving")},
                 {"Load", size_text(info.at("load_bytes"))},
+                {"Disk", shown(info.value("disk", Json("")))},
+                {"Damaged Spans", shown(info.value("damaged_spans", Json("")))},
                 {"Generation No", field(info, "boot")},
                 {"Uptime (seconds)", field(info, "uptime_seconds")},
                 {"Cluster Name", field(info, "cluster_name")},
@@ -264,6 +277,30 @@ std::string tablestats_text(const Json& stats) {
                 {"Rows", field(stats, "rows")},
                 {"Space used", size_text(stats.at("disk_bytes"))}},
                "", ": ");
+}
+
+std::string netstats_text(const Json& stats) {
+  return lines({{"Received", size_text(stats.at("received_bytes"))},
+                {"Sent", size_text(stats.at("sent_bytes"))},
+                {"Hints", size_text(stats.at("hint_bytes"))},
+                {"Hinted records", field(stats, "hinted_records")},
+                {"Dropped hints", field(stats, "dropped_hints")},
+                {"Repaired records", field(stats, "repaired_records")},
+                {"Purged tombstones", field(stats, "purged_tombstones")},
+                {"Expired keys", field(stats, "expired_keys")},
+                {"Scanned", size_text(stats.at("scanned_bytes"))},
+                {"Damaged spans", field(stats, "damaged_spans")}},
+               "", ": ", 18);
+}
+
+std::string repair_text(const Json& repair) {
+  return fmt::format("{} compared, differing records: {}", size_text(repair.at("compared_bytes")),
+                     field(repair, "differing_records"));
+}
+
+std::string compaction_text(const Json& compaction) {
+  return fmt::format("Compacted from {} to {}.\n", size_text(compaction.at("bytes_before")),
+                     size_text(compaction.at("bytes_after")));
 }
 
 std::string plan_text(const Json& plan) {

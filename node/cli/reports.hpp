@@ -15,6 +15,9 @@ std::string cluster_text(const nlohmann::json& cluster);
 std::string gossip_text(const nlohmann::json& gossip);
 std::string endpoints_text(const nlohmann::json& endpoints);
 std::string tablestats_text(const nlohmann::json& stats);
+std::string netstats_text(const nlohmann::json& stats);
+std::string repair_text(const nlohmann::json& repair);  // One line, without its end.
+std::string compaction_text(const nlohmann::json& compaction);
 std::string plan_text(const nlohmann::json& plan);
 
 // What --json prints.

@@ -190,8 +190,13 @@ class ClientServer::Impl::Connection : public std::enable_shared_from_this<Conne
   // is discarded until the client closes too, or for a while.
   void linger() {
     if (input_ended_) return close();
-    session_.reset();
     error_code ignored;
+    if (server_->draining_ && session_->asked_to_drain()) {
+      // Left for the end of the process to close, which tells that client when it has come.
+      socket_.release(ignored);
+      return close();
+    }
+    session_.reset();
     socket_.shutdown(Socket::shutdown_send, ignored);
     read();
     poll_linger(kLingerTime);

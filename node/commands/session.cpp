@@ -78,6 +78,8 @@ class Session::Impl {
     return no_more_commands && pipeline_->empty() && output().size() == 0;
   }
 
+  bool asked_to_drain() const { return asked_to_drain_; }
+
  private:
   // Consumes `input` until it ends or a command has to wait. A request is parsed only once the one
   // before it has started, because that may have been AUTH, SELECT or QUIT.
@@ -145,6 +147,7 @@ class Session::Impl {
       pipeline_->answer(std::move(out));
       stopped_ = connection_.quit;
     } else if (const auto* on_node = std::get_if<NodeHandler*>(&handler)) {
+      asked_to_drain_ = invocation.args.size() == 2 && is_keyword(invocation.args[1], "drain");
       pipeline_->start_on_node(**on_node, invocation.args);
     } else {
       pipeline_->start_fan_out(std::move(invocation));
@@ -162,6 +165,7 @@ class Session::Impl {
   bool runs_alone_ = false;  // Of `waiting_`.
   bool input_ended_ = false;
   bool stopped_ = false;
+  bool asked_to_drain_ = false;
 };
 
 Session::Session(SessionHost& host, Task wake)
@@ -201,6 +205,10 @@ void Session::consume_output(std::size_t bytes) {
 
 bool Session::wants_input() const {
   return impl_->wants_input();
+}
+
+bool Session::asked_to_drain() const {
+  return impl_->asked_to_drain();
 }
 
 bool Session::should_close() const {

@@ -71,6 +71,9 @@ class Session {
   // Every reply has been consumed, and there will be no more.
   bool should_close() const;
 
+  // Its last command to the node was GYRE.ADMIN drain.
+  bool asked_to_drain() const;
+
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;

@@ -8,6 +8,7 @@
 
 #include "node/config/address.hpp"
 #include "node/config/secrets.hpp"
+#include "ring/support/time.hpp"
 
 namespace gyre {
 
@@ -31,6 +32,7 @@ struct NodeOptions {
   std::optional<Secrets> secrets;
   bool plaintext_clients = false;
   std::size_t cache_bytes = std::size_t{512} << 20U;
+  Duration tombstone_grace = 60s;
   bool verbose = false;
 };
 

@@ -48,7 +48,8 @@ NodeSettings settings_of(const NodeOptions& options, const Exposure& exposure) {
       .description = {options.cluster_name, options.dc, options.rack, options.host_name,
                       options.weight, boost::asio::ip::host_name()},
       .fresh_id = make_uuid<NodeId>(entropy(), entropy()),
-      .cache_bytes = options.cache_bytes};
+      .cache_bytes = options.cache_bytes,
+      .tombstone_grace = options.tombstone_grace};
   for (const auto& seed : options.seeds) settings.seeds.push_back(seed.text());
   return settings;
 }

@@ -95,11 +95,14 @@ std::string failure(const ToolRun& run) {
 constexpr auto kStatus = R"({"epoch": 7, "settled": false, "self": "b",
   "replicas": {"wanted": 3, "actual": 2}, "nodes": [
   {"id": "a", "address": "10.0.0.10:7379", "dc": "dc1", "rack": "r2", "weight": 1.5, "up": false,
-   "state": "normal", "owns": 1.0, "load_bytes": 12, "tokens": 3, "progress": 1},
+   "state": "normal", "owns": 1.0, "load_bytes": 12, "tokens": 3, "progress": 1,
+   "mending": true, "disk_full": true},
   {"id": "c", "address": "", "dc": "dc2", "rack": "\u001b[2J", "weight": 1.0, "up": true,
-   "state": "joining", "owns": 0, "load_bytes": 0, "tokens": 0, "progress": 0.25},
+   "state": "joining", "owns": 0, "load_bytes": 0, "tokens": 0, "progress": 0.25,
+   "mending": false, "disk_full": false},
   {"id": "b", "address": "10.0.0.9:7379", "dc": "dc1", "rack": "r1", "weight": 1.0, "up": true,
-   "state": "normal", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1}]})";
+   "state": "normal", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1,
+   "mending": true, "disk_full": true}]})";
 
 std::string plan(const std::string& stayer, int replicas_after = 3) {
   return bulk(fmt::format(
@@ -132,6 +135,8 @@ Status=Up/Down
 UJ  ?        0 bytes  0       0.0%              c        \x1b[2J  1
 
 ? is joining: 25.0% done.
+10.0.0.9:7379 is mending damaged data from the other replicas.
+10.0.0.9:7379 has a full disk. Free some space there, or delete keys.
 Note: each key has only 2 of the 3 replicas wanted. Add nodes.
 )");
   CHECK(Json::parse(node.run({"status", "--json", "--keyspace", "carts"}).out) ==
@@ -241,6 +246,55 @@ TEST_CASE("decommission asks the leaver when the others are out of reach, or nob
   command.emplace_back("--no-wait");
   CHECK(Json::parse(leaver.run(command).out).at("outcome") == "started");
   CHECK(leaver.requests().back() == "GYRE.ADMIN|decommission|force");
+}
+
+std::string repair_status(bool running, const std::string& error = "") {
+  return bulk(Json{
+      {"running", running},
+      {"progress", running ? 0.25 : 1},
+      {"compared_bytes", 2048},
+      {"differing_records", 3},
+      {"error",
+       error}}.dump());
+}
+
+TEST_CASE("repair waits for the end, and shows progress only on a terminal") {
+  const bool terminal = GENERATE(false, true);
+  const ScriptedNode node({repair_status(true), repair_status(true), repair_status(false)});
+  const ToolRun run = node.run({"repair", "--keyspace", "carts"}, "", terminal);
+  CHECK(run.out == "Repair done: 2.00 KiB compared, differing records: 3\n");
+  CHECK(
+      run.err ==
+      (terminal ? "\rRepairing: 25%, 2.00 KiB compared, differing records: 3\x1b[K\r\x1b[K" : ""));
+  CHECK(node.requests() == Words{"GYRE.ADMIN|repair|start|carts", "GYRE.ADMIN|repair|status",
+                                 "GYRE.ADMIN|repair|status"});
+}
+
+TEST_CASE("repair fails with the node's error, and asks nothing more on --no-wait") {
+  const ScriptedNode node(
+      {repair_status(true), repair_status(false, "b is down"), repair_status(true)});
+  const ToolRun run = node.run({"repair", "--json"});
+  CHECK_THAT(failure(run), mentions("b is down"));
+  CHECK(Json::parse(run.out).at("error") == "b is down");
+  CHECK_THAT(node.run({"repair", "--no-wait"}).out, mentions("Started"));
+  CHECK(node.requests().back() == "GYRE.ADMIN|repair|start");
+}
+
+TEST_CASE("repair accepts no loss without consent") {
+  const ScriptedNode node(Words(2, bulk(R"({"spans": 2})")));
+  CHECK(node.run({"repair", "--accept-loss"}).status == 2);
+  CHECK(node.run({"repair", "--accept-loss", "--yes", "--keyspace", "1"}).status == 2);
+  CHECK_THAT(failure(node.run({"repair", "--accept-loss"}, "\n", true)), mentions("cancelled"));
+  CHECK(node.requests().empty());
+  CHECK(node.run({"repair", "--accept-loss"}, "y\n", true).out == "Damaged spans given up: 2\n");
+  CHECK(node.run({"repair", "--accept-loss", "--yes"}).status == 0);
+  CHECK(node.requests() == Words(2, "GYRE.ADMIN|repair|accept-loss"));
+}
+
+TEST_CASE("compact gives the sizes before and after") {
+  const ScriptedNode node({"+PONG\r\n", bulk(R"({"bytes_before": 3145728, "bytes_after": 1024})")});
+  CHECK(node.run({"compact"}).out == "Compacted from 3.00 MiB to 1.00 KiB.\n");
+  CHECK(node.requests().back() == "GYRE.ADMIN|compact");
 }
 
 }  // namespace

@@ -32,6 +32,30 @@ Words layout(const DevPlan& plan) {
   return nodes;
 }
 
+TEST_CASE("the tombstone grace is a duration of up to 30 days, and at least a second") {
+  const auto grace = [](const std::string& text) {
+    return accepted({"node", "--data-dir=d", "--tombstone-grace=" + text}).tombstone_grace;
+  };
+  CHECK(accepted({"node", "--data-dir=d"}).tombstone_grace == 60s);
+  CHECK(grace("0") == 1s);
+  CHECK(grace("500ms") == 1s);
+  CHECK(grace("2500ms") == 2500ms);
+  CHECK(grace("1h30m") == 90min);
+  CHECK(grace("720h") == 720h);
+  for (const std::string text : {"60", "-1s", "721h", "inf", "soon"}) {
+    CHECK_THAT(usage_error({"node", "--data-dir=d", "--tombstone-grace=" + text}),
+               mentions("--tombstone-grace") && mentions("as in 500ms"));
+  }
+  CHECK_THAT(usage_error({"dev", "--tombstone-grace=60"}), mentions("as in 500ms"));
+
+  const ScratchDirectory directory;
+  const Words from_file{"node", "--data-dir=d", "--config",
+                        directory.write("c", "tombstone-grace = '5m'")};
+  CHECK(accepted(from_file).tombstone_grace == 5min);
+  const ScopedVariable variable("GYRE_TOMBSTONE_GRACE", "2s");
+  CHECK(accepted(from_file).tombstone_grace == 2s);
+}
+
 TEST_CASE("an address has one spelling") {
   CHECK(parse_address("10.0.0.1:7000").text() == "10.0.0.1:7000");
   CHECK(parse_address("DB-1.Example").text() == "db-1.example:7379");
