@@ -18,6 +18,11 @@ endfunction()
 gyre_library(test_history tests/history gyre_ring)
 gyre_library(test_simulator tests/simulator gyre_core gyre_commands test_history)
 
+# Sanitizers bring their own allocator.
+if(NOT GYRE_SANITIZE)
+  target_link_libraries(test_simulator PUBLIC mimalloc)
+endif()
+
 gyre_tests(ring gyre_ring)
 gyre_tests(gossip gyre_gossip)
 gyre_tests(storage gyre_storage)

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstdio>
+#include <charconv>
 #include <cstdlib>
 #include <utility>
 
@@ -15,7 +15,7 @@ constexpr WallTime kSimulationStart{1'800'000'000s};
 
 struct Machine::Run {
   explicit Run(Machine& machine)
-      : disk(machine, machine.platter), node(machine.settings, machine, machine, disk, machine) {}
+      : disk(machine, machine.drive), node(machine.settings, machine, machine, disk, machine) {}
 
   SimDisk disk;
   Node node;
@@ -30,6 +30,14 @@ Machine::~Machine() {
   cut_power();
 }
 
+std::optional<int> Machine::index_of(std::string_view address) {
+  if (!address.starts_with('n')) return std::nullopt;
+  std::uint16_t index = 0;
+  const auto [rest, error] = std::from_chars(address.begin() + 1, address.end(), index);
+  if (error != std::errc() || std::string_view(rest, address.end()) != kPort) return std::nullopt;
+  return index;
+}
+
 void Machine::start() {
   if (powered()) return;
   failure_.clear();
@@ -42,21 +50,33 @@ void Machine::start() {
 
 void Machine::cut_power() {
   if (!powered()) return;
-  ++runs_;
+  ++process_.life;
   const auto run = std::move(run_);
   for (const auto& client : run->clients) client->hang_up();
-  frozen_ = false;
-  held_.clear();
+  process_.frozen = false;
+  process_.held.clear();
   deferred_.clear();
 }
 
 void Machine::freeze() {
-  frozen_ = powered();
+  process_.frozen = powered();
 }
 
 void Machine::thaw() {
-  frozen_ = false;
-  for (auto& task : std::exchange(held_, {})) after(0us, std::move(task));
+  process_.frozen = false;
+  for (auto& task : std::exchange(process_.held, {})) after(0us, std::move(task));
+}
+
+void Machine::damage(const KeySpan& span, std::optional<Notice> notice) {
+  if (!notice) notice = random().chance(0.5) ? Notice::at_once : Notice::when_read;
+  powered() ? disk().damage(span, *notice) : drive.damage(platter, span, *notice, random());
+}
+
+std::vector<Loss> Machine::losses() const {
+  std::vector<Loss> losses;
+  losses.reserve(drive.damages.size());
+  for (const auto& damage : drive.damages) losses.push_back(damage.loss);
+  return losses;
 }
 
 SimDisk& Machine::disk() {
@@ -64,7 +84,9 @@ SimDisk& Machine::disk() {
 }
 
 void Machine::deliver(std::string frame) {
-  if (powered()) after(0us, [this, frame = std::move(frame)] { run_->node.receive(frame); });
+  if (!powered() || !failure_.empty()) return;
+  if (!frozen()) return run_->node.receive(frame);
+  process_.held.emplace_back([this, frame = std::move(frame)] { run_->node.receive(frame); });
 }
 
 void Machine::send_commands(const std::vector<Words>& pipeline, OnReplies done) {
@@ -86,10 +108,7 @@ WallTime Machine::wall_time() const {
 }
 
 void Machine::after(Duration delay, Task task) {
-  scheduler_.after(delay, [this, run = runs_, task = std::move(task)]() mutable {
-    if (run != runs_) return;
-    frozen_ ? held_.push_back(std::move(task)) : task();
-  });
+  scheduler_.after(delay, process_, std::move(task));
 }
 
 // A turn lasts a moment, so that it can take in several events as a real one does.
@@ -97,7 +116,9 @@ void Machine::defer(Task task) {
   deferred_.push_back(std::move(task));
   if (deferred_.size() > 1) return;
   after(random().between(1us, 30us), [this] {
-    for (auto& next : std::exchange(deferred_, {})) next();
+    ending_turn_.swap(deferred_);
+    for (auto& next : ending_turn_) next();
+    ending_turn_.clear();
   });
 }
 
@@ -108,9 +129,7 @@ void Machine::log(Severity severity, const std::string& message) {
 }
 
 void Machine::send(const std::string& address, Lane lane, std::string frame) {
-  int to = 0;
-  std::sscanf(address.c_str(), "n%4d", &to);
-  if (to >= 0 && address == address_of(to)) network_.send(index_, to, lane, std::move(frame));
+  if (const auto to = index_of(address)) network_.send(index_, *to, lane, std::move(frame));
 }
 
 void Machine::on_started() {

@@ -11,16 +11,19 @@
 
 namespace gyre {
 
-// A simulated computer that runs one real Node. Its platter outlives each run.
+// A simulated computer that runs one real Node. Its drive outlives each run.
 class Machine final : private Runtime, private Network, private NodeHost {
  public:
   Machine(Scheduler& scheduler, SimNetwork& network, int index, NodeSettings settings);
   ~Machine() override;
 
-  static std::string address_of(int index) { return "n" + std::to_string(index) + ":7379"; }
+  static std::string address_of(int index) { return "n" + std::to_string(index) + kPort; }
+  static std::optional<int> index_of(std::string_view address);
 
   NodeSettings settings;
-  Platter platter;
+  Drive drive;
+  Platter& platter = drive.platter;
+  Room& room = drive.room;  // With none an append waits. Unless it is ample, an absorb may wait.
   Duration clock_error{};
   std::size_t most_page_entries = 1000;
 
@@ -29,8 +32,19 @@ class Machine final : private Runtime, private Network, private NodeHost {
   void freeze();     // Like SIGSTOP: what arrives waits.
   void thaw();
 
+  // Whether running or not: each entry of the span but for notes is kept, missing, or back at an
+  // older value, at random. So is when the disk notices, unless that is given.
+  void damage(const KeySpan& span, std::optional<Notice> notice = std::nullopt);
+
+  // Includes those not yet noticed, and forgotten ones that a power cut could bring back.
+  std::vector<Loss> losses() const;
+
+  // Since the machine was made.
+  std::uint64_t scans() const { return drive.counts.scans; }
+  std::uint64_t scanned_bytes() const { return drive.counts.scanned_bytes; }
+
   bool powered() const { return run_ != nullptr; }
-  bool frozen() const { return frozen_; }
+  bool frozen() const { return process_.frozen; }
   bool departed() const { return departed_; }
   const std::string& failure() const { return failure_; }  // Why it stopped by itself.
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -41,6 +55,8 @@ class Machine final : private Runtime, private Network, private NodeHost {
 
  private:
   struct Run;
+
+  static constexpr const char* kPort = ":7379";
 
   Instant now() const override;
   WallTime wall_time() const override;
@@ -58,11 +74,10 @@ class Machine final : private Runtime, private Network, private NodeHost {
   Scheduler& scheduler_;
   SimNetwork& network_;
   int index_;
-  std::uint64_t runs_ = 0;  // Changes with the power, which voids the tasks of earlier runs.
+  Scheduler::Process process_;
   Duration monotonic_offset_{};
-  bool frozen_ = false;
-  std::vector<Task> held_;
   std::vector<Task> deferred_;
+  std::vector<Task> ending_turn_;
   bool departed_ = false;
   std::string failure_;
   std::vector<std::string> warnings_;

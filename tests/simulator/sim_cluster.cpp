@@ -24,6 +24,7 @@ int SimCluster::add_machine() {
   const int index = size();
   NodeSettings settings{.address = Machine::address_of(index),
                         .cache_bytes = options_.cache_bytes,
+                        .tombstone_grace = options_.tombstone_grace,
                         .segment_bytes = options_.segment_bytes};
   settings.description.rack = fmt::format("r{}", index % options_.racks);
   for (int seed = 0; seed < options_.nodes; ++seed) {
@@ -110,7 +111,7 @@ std::vector<int> SimCluster::replicas(int via, const std::string& key) {
   const auto endpoints = admin(via, "getendpoints 0 " + key);
   std::vector<int> nodes;
   for (const auto& address : endpoints.at("replicas")) {
-    nodes.push_back(std::stoi(address.get<std::string>().substr(1)));
+    nodes.push_back(Machine::index_of(address.get<std::string>()).value());
   }
   return nodes;
 }

@@ -16,6 +16,7 @@ struct SimOptions {
   std::size_t cache_bytes = std::size_t{1} << 20U;
   std::size_t segment_bytes = 20'000;
   std::size_t most_page_entries = 1000;
+  Duration tombstone_grace = NodeSettings().tombstone_grace;
   bool form = true;  // Else the machines are left switched off.
 };
 

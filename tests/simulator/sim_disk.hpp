@@ -1,47 +1,55 @@
 #pragma once
 
-#include <map>
+#include <deque>
 #include <string>
 
 #include "node/runtime/runtime.hpp"
-#include "storage/disk.hpp"
+#include "tests/simulator/drive.hpp"
 
 namespace gyre {
 
-// What survives a power cut: the tables with the whole journal applied.
-using Platter = std::map<std::string, std::string>;
-
 // A Disk for one run of one machine. Operations take random time, and a write that a power cut
-// interrupts may or may not have reached the platter.
+// interrupts may or may not have reached the platter. It aborts if its caller breaks the contract.
 class SimDisk final : public Disk {
  public:
-  SimDisk(Runtime& runtime, Platter& platter)
-      : runtime_(runtime), platter_(platter), tables_(platter) {}
+  SimDisk(Runtime& runtime, Drive& drive);
+
+  static constexpr const char* kFailure = "Input/output error";
 
   Duration least_sync = 200us;
   Duration most_sync = 3ms;
   std::size_t most_page_entries = 1000;
-  bool failing = false;
+  bool failing = false;  // Appends end in kFailure, and may or may not have reached the platter.
+
+  // The tables are hit. What is still in the journal is written to them again.
+  void damage(const KeySpan& span, Notice notice);
 
   void append(std::shared_ptr<const Group> group, Callback<DiskError> done) override;
   void absorb(Segment segment, Callback<DiskError> done) override;
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
-  void reclaim(KeySpan /*span*/, Callback<DiskError> done) override {
-    take_time(
-        1ms, 5ms, [] {}, [done = std::move(done)]() mutable { done(std::nullopt); });
-  }
-  void watch_losses(Callback<const Loss&> /*on_loss*/) override {}
-  void forget_loss(std::uint64_t /*number*/) override {}
-  Room room() const override { return Room::ample; }
-  std::uint64_t approximate_bytes() const override { return platter_.size(); }
+  void reclaim(KeySpan span, Callback<DiskError> done) override;
+  void watch_losses(Callback<const Loss&> on_loss) override;
+  void forget_loss(std::uint64_t number) override;
+  Room room() const override { return drive_.room; }
+  std::uint64_t approximate_bytes() const override;
 
  private:
-  void take_time(Duration least, Duration most, Task effect, Task report);
+  template <typename Effect, typename Report>
+  void take_time(Duration least, Duration most, Effect effect, Report report);
+  void when_room(Room least, Task task);
+  void scrub_later(std::uint64_t number, Duration within);
+  template <typename Touches>
+  void find_damage(Touches touches);
 
   Runtime& runtime_;
-  Platter& platter_;
+  Drive& drive_;
   Platter tables_;
+  std::deque<std::shared_ptr<const Group>> journal_;  // What the platter has beyond the tables.
+  Callback<const Loss&> on_loss_;
+  bool appending_ = false;
+  bool absorbing_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace gyre

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ring/support/random.hpp"
+#include "storage/disk.hpp"
+
+namespace gyre {
+
+// What survives a power cut: the tables with the whole journal applied.
+using Platter = std::map<std::string, std::string, std::less<>>;
+
+// When a disk finds out that it is damaged.
+enum class Notice : std::uint8_t {
+  at_once,
+  when_read,  // By the first read or scan of the span, or by the scrub a few seconds later.
+};
+
+// A machine's storage device. It outlives each run's SimDisk.
+struct Drive {
+  struct Damage {
+    enum class State : std::uint8_t { hidden, reported, forgotten };
+    Loss loss;
+    State state = State::hidden;  // A forgotten one stays until no power cut can bring it back.
+  };
+
+  struct Counts {
+    std::uint64_t scans = 0;
+    std::uint64_t scanned_bytes = 0;
+    std::uint64_t reclaims = 0;
+  };
+
+  Platter platter;
+  Room room = Room::ample;
+  std::vector<Damage> damages;
+  Counts counts;
+
+  void write(const Group& group, Random& random);
+
+  // Leaves each entry of `span` in `entries` as it is, removes it, or puts back a value that it
+  // once had, and records the loss. Notes are spared.
+  void damage(Platter& entries, const KeySpan& span, Notice notice, Random& random);
+
+ private:
+  std::map<std::string, std::vector<std::string>, std::less<>> former_values_;
+  std::uint64_t losses_ = 0;
+};
+
+// Returns the value that the key had.
+std::optional<std::string> apply_edit(const Edit& edit, Platter& entries);
+
+}  // namespace gyre
