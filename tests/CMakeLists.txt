@@ -35,5 +35,9 @@ gyre_tests(process gyre_cli test_history)
 add_dependencies(process_tests gyre)
 target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
 
+add_executable(simulate simulate/main.cpp)
+target_link_libraries(simulate PRIVATE test_simulator absl::flags_parse)
+add_test(NAME simulate COMMAND simulate --runs 500)
+
 add_executable(load_client bench/load_client.cpp)
 target_link_libraries(load_client PRIVATE gyre_ring absl::flags_parse)

@@ -1,184 +1,159 @@
 #include "tests/simulator/chaos.hpp"
 
-#include <fmt/format.h>
-
-#include <set>
 #include <stdexcept>
 
-#include "node/replication/head.hpp"
-#include "ring/topology.hpp"
-#include "storage/codec.hpp"
+#include "tests/simulator/convergence.hpp"
+#include "tests/simulator/log.hpp"
+#include "tests/simulator/nemesis.hpp"
 #include "tests/simulator/workload.hpp"
 
 namespace gyre {
 namespace {
 
-constexpr int kMostMachines = 8;
+constexpr Duration kShortGrace = 1s;
 
-class Nemesis {
+// A run is a few storms of faults, with calms between them in which tombstones are purged.
+struct Plan {
+  SimOptions cluster;
+  WorkloadOptions workload;
+  int storms = 1;
+  int strikes = 0;  // In each storm.
+  int rush = 0;     // The commands around each strike.
+  Duration longest_lull{};
+};
+
+// Most runs are short, with their commands crowded around the faults. One in fifty is long, with
+// more keys and a steady load.
+Plan draw_plan(std::uint64_t seed) {
+  Random random(~seed);
+  const auto from = [&](int least, int most) {
+    return least + static_cast<int>(random.below(most - least + 1));
+  };
+  const bool is_long = random.chance(0.02);
+  Plan plan;
+  plan.cluster = {.seed = seed,
+                  .nodes = random.chance(0.5) ? 3 : from(1, 5),
+                  .racks = from(1, 4),
+                  .cache_bytes = random.chance(0.5) ? 1000U : 1U << 20U,
+                  .segment_bytes = random.chance(0.5) ? 2000U : 1U << 20U,
+                  .most_page_entries = static_cast<std::size_t>(from(1, 12))};
+  if (random.chance(0.85)) plan.cluster.tombstone_grace = kShortGrace;
+  plan.workload = {.clients = is_long ? from(3, 10) : from(1, 3),
+                   .keys = is_long ? from(1, 40) : from(1, random.chance(0.7) ? 2 : 6),
+                   .quiet_keys = from(1, is_long ? 8 : 2),
+                   .brief_keys = random.chance(0.5) ? from(1, 3) : 0,
+                   .longest_pause = is_long ? random.between(20ms, 200ms) : 500ms,
+                   .large_values = random.chance(0.25) ? 0.04 : 0};
+  plan.storms = is_long ? from(2, 4) : from(1, 2);
+  plan.strikes = is_long ? from(8, 16) : from(10, 16) / plan.storms;
+  plan.rush = from(10, 24);
+  plan.longest_lull = random.between(20ms, is_long || random.chance(0.2) ? 900ms : 300ms);
+  return plan;
+}
+
+class Run {
  public:
-  explicit Nemesis(SimCluster& cluster)
-      : cluster_(cluster), random_(cluster.scheduler().random()), members_(cluster.size()) {}
+  Run(const Plan& plan, Tallies& tallies, bool repair)
+      : plan_(plan), tallies_(tallies), repair_(repair) {}
 
-  void strike() {
-    const int node = any_node();
-    Machine& machine = cluster_[node];
-    switch (random_.below(13)) {
-      case 0:
-        return machine.cut_power();
-      case 1:
-      case 2:
-        return revive(node, true);
-      case 3:
-        for (int each = 0; each < cluster_.size(); ++each) revive(each, true);
-        return;
-      case 4:
-        return machine.freeze();
-      case 5:
-        return cluster_.isolate(node);
-      case 6:
-        return cluster_.network().cut(node, any_node());
-      case 7:
-        cluster_.network().loss = 0.15 * random_.fraction();
-        cluster_.network().duplication = 0.1 * random_.fraction();
-        cluster_.network().straggling = 0.1 * random_.fraction();
-        return;
-      case 8:
-        machine.clock_error = random_.between(-1h, 1h);
-        return;
-      case 9:
-        return join();
-      case 10:
-        return leave(node);
-      default:
-        return heal();
+  std::optional<std::string> find_violation() {
+    for (int storm = 0; storm < plan_.storms; ++storm) {
+      if (storm > 0) calm();
+      for (int strike = 0; strike < plan_.strikes; ++strike) strike_under_load();
     }
-  }
-
-  void heal() {
-    cluster_.heal();
-    for (int node = 0; node < cluster_.size(); ++node) revive(node, false);
-  }
-
-  // A request to leave whose reply was lost may or may not have been heard, so it is repeated.
-  int finish_changes() {
-    for (const int node : leavers_) {
-      for (int tries = 0; !cluster_[node].departed(); ++tries) {
-        if (tries == 200) throw std::runtime_error(fmt::format("node {} never left", node));
-        cluster_.begin(node, "GYRE.ADMIN decommission force");
-        cluster_.run_for(500ms);
-      }
-      cluster_[node].cut_power();
-    }
-    return members_;
+    const int members = nemesis_.finish();
+    workload_.stop();
+    cluster_.settle(members);
+    converge();
+    read_back();
+    count();
+    return gyre::find_violation(workload_.history());
   }
 
  private:
-  int any_node() { return static_cast<int>(random_.below(static_cast<unsigned>(cluster_.size()))); }
-
-  void revive(int node, bool after_power_cut) {
-    Machine& machine = cluster_[node];
-    if (!machine.failure().empty()) throw std::runtime_error(machine.failure());
-    if (after_power_cut) machine.cut_power();
-    machine.thaw();
-    if (!machine.departed()) machine.start();
+  // The fault lands among commands in flight.
+  void strike_under_load() {
+    workload_.rush(plan_.rush);
+    cluster_.run_for(random_.between(0ms, 12ms));
+    nemesis_.strike();
+    cluster_.run_for(random_.between(0ms, plan_.longest_lull));
   }
 
-  void join() {
-    if (cluster_.size() == kMostMachines) return;
-    Machine& machine = cluster_[cluster_.add_machine()];
-    machine.settings.description.weight = 1 + static_cast<double>(random_.below(2));
-    machine.settings.seeds.clear();
-    for (int seed = 0; seed + 1 < cluster_.size(); ++seed) {
-      if (!leavers_.contains(seed)) machine.settings.seeds.push_back(Machine::address_of(seed));
-    }
-    anchors_.insert(std::stoi(machine.settings.seeds.front().substr(1)));
-    machine.start();
-    ++members_;
+  // It ends before, during or after the purges.
+  void calm() {
+    nemesis_.heal();
+    cluster_.run_for(random_.between(1500ms, 5s));
+    tallies_[Tally::purged_under_load] += sum_of_netstats()[Tally::purged_tombstones];
   }
 
-  void leave(int node) {
-    if (members_ == 1 || anchors_.contains(node) || !leavers_.insert(node).second) return;
-    --members_;
-    cluster_.begin(node, "GYRE.ADMIN decommission force");
-  }
-
-  SimCluster& cluster_;
-  Random& random_;
-  int members_;
-  std::set<int> leavers_;
-  std::set<int> anchors_;  // They stay, so that each joiner keeps a seed.
-};
-
-void check_platter(Machine& machine) {
-  const auto note = [&](const char* key) {
-    return std::string_view(machine.platter.at(key)).substr(1);
-  };
-  const Topology topology(codec::decode<Ring>(note("n/ring")).value());
-  const Member* self = topology.member(codec::decode<Identity>(note("n/identity")).value().id);
-  const auto require = [&](bool holds, const char* otherwise) {
-    if (!holds) throw std::runtime_error(machine.settings.address + otherwise);
-  };
-  for (const auto& [key, value] : machine.platter) {
-    const auto partition = PartitionKey::of_record(key);
-    if (!partition) continue;
-    const Route& route =
-        topology.route(*topology.keyspace(partition->keyspace()), partition->token());
-    require(route.held_by(self->number), " kept a copy that it does not own");
-    if (key != partition->head_key()) continue;
-    const Head head = decode_head(decode_record(value).value()).value();
-    for (const auto& change : head.changes) {
-      const auto row = machine.platter.find(partition->row_key(change.name));
-      require(!change.applied || (row != machine.platter.end() &&
-                                  decode_record(row->second).value().version >= change.row.version),
-              " claims to have applied a row that it lacks");
+  // Twice, so that the frames still under way meet a cluster that has purged what they are about.
+  void converge() {
+    Convergence wanted{.purged = repair_ && plan_.cluster.tombstone_grace == kShortGrace,
+                       .repaired = repair_};
+    // A key written while the cluster's time was ahead lives on once that is put right.
+    if (repair_ && nemesis_.counts().clock_jumps == 0) wanted.expired_text = Workload::kBriefText;
+    sim_log(cluster_.scheduler(), "settled");
+    await_convergence(cluster_, wanted);
+    sim_log(cluster_.scheduler(), "converged");
+    if (const Duration left = cluster_.network().time_to_last_late_frame(); left > 0s) {
+      cluster_.run_for(left + 20ms);
+      await_convergence(cluster_, wanted);
     }
   }
-}
 
-void run(std::uint64_t seed, ChaosResult& result) {
-  Random shape(seed);
-  const auto up_to = [&](int most) { return 1 + static_cast<int>(shape.below(most)); };
-  SimCluster cluster({.seed = seed,
-                      .nodes = shape.chance(0.5) ? 3 : up_to(5),
-                      .racks = up_to(4),
-                      .cache_bytes = shape.chance(0.5) ? 1000U : 1U << 20U,
-                      .segment_bytes = shape.chance(0.5) ? 2000U : 1U << 20U,
-                      .most_page_entries = static_cast<std::size_t>(up_to(6))});
-  Workload workload(cluster, {.clients = 2 + up_to(8),
-                              .keys = up_to(shape.chance(0.5) ? 3 : 40),
-                              .longest_pause = shape.between(5ms, 60ms)});
-  Nemesis nemesis(cluster);
-  const Duration longest_calm = shape.between(100ms, 800ms);
-  for (const Duration end = cluster.scheduler().now() + 6s; cluster.scheduler().now() < end;) {
-    cluster.run_for(shape.between(0ms, longest_calm));
-    nemesis.strike();
-  }
-  nemesis.heal();
-  cluster.run_for(1s);
-  workload.stop();
-  cluster.settle(nemesis.finish_changes());
-  cluster.run_for(1s);
-
-  for (int node = 0; node < cluster.size(); ++node) {
-    if (!cluster[node].powered()) continue;
-    if (!workload.read_everything(node))
+  void read_back() {
+    const std::vector<int> nodes = cluster_.running();
+    if (!workload_.read_everything(random_.pick(nodes))) {
       throw std::runtime_error("the healed cluster failed a read");
-    check_platter(cluster[node]);
-    result.epochs = cluster.admin(node, "status").at("epoch");
+    }
   }
-  result.violation = find_violation(workload.history());
-  result.replied = workload.count(Call::Status::replied);
-  result.unknown = workload.count(Call::Status::unknown);
-  result.events = cluster.scheduler().events();
-}
+
+  Tallies sum_of_netstats() {
+    Tallies sum;
+    if (!repair_) return sum;
+    for (const int node : cluster_.running()) {
+      const auto stats = cluster_.admin(node, "netstats");
+      if (stats.is_null()) continue;
+      sum[Tally::hinted_records] += stats.at("hinted_records").get<std::uint64_t>();
+      sum[Tally::repaired_records] += stats.at("repaired_records").get<std::uint64_t>();
+      sum[Tally::expired_keys] += stats.at("expired_keys").get<std::uint64_t>();
+      sum[Tally::purged_tombstones] += stats.at("purged_tombstones").get<std::uint64_t>();
+    }
+    return sum;
+  }
+
+  void count() {
+    Tallies all = sum_of_netstats();
+    all[Tally::purged_under_load] = tallies_[Tally::purged_under_load];
+    all[Tally::events] = cluster_.scheduler().events();
+    all[Tally::simulated_ms] = cluster_.scheduler().now() / 1ms;
+    for (int node = 0; node < cluster_.size(); ++node) all[Tally::scans] += cluster_[node].scans();
+    all[Tally::replied] = workload_.count(Call::Status::replied);
+    all[Tally::refused] = workload_.count(Call::Status::not_applied);
+    all[Tally::unknown] = workload_.count(Call::Status::unknown);
+    all[Tally::faults] = nemesis_.counts().faults;
+    all[Tally::disk_failures] = nemesis_.counts().disk_failures;
+    all[Tally::mended_losses] = nemesis_.counts().damages;
+    all[Tally::epochs] = cluster_[cluster_.running().front()].stored_ring().value().epoch;
+    all[Tally::ring_changed] = all[Tally::epochs] > 1 ? 1 : 0;
+    tallies_ = all;
+  }
+
+  Plan plan_;
+  Tallies& tallies_;
+  bool repair_;
+  SimCluster cluster_{plan_.cluster};
+  Random& random_ = cluster_.scheduler().random();
+  Workload workload_{cluster_, plan_.workload};
+  Nemesis nemesis_{cluster_, repair_};
+};
 
 }  // namespace
 
-ChaosResult run_chaos(std::uint64_t seed) {
+ChaosResult run_chaos(std::uint64_t seed, bool repair) {
   ChaosResult result;
   try {
-    run(seed, result);
+    result.violation = Run(draw_plan(seed), result.tallies, repair).find_violation();
   } catch (const std::runtime_error& error) {
     result.violation = error.what();
   }

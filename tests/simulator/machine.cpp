@@ -1,15 +1,23 @@
 #include "tests/simulator/machine.hpp"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <utility>
+
+#include "storage/codec.hpp"
+#include "tests/simulator/log.hpp"
 
 namespace gyre {
 namespace {
 
 constexpr WallTime kSimulationStart{1'800'000'000s};
+
+template <typename Note>
+std::optional<Note> read_note(const Platter& platter, std::string_view key) {
+  const auto found = platter.find(key);
+  if (found == platter.end()) return std::nullopt;
+  return codec::decode<Note>(std::string_view(found->second).substr(1));
+}
 
 }  // namespace
 
@@ -79,6 +87,18 @@ std::vector<Loss> Machine::losses() const {
   return losses;
 }
 
+std::optional<Ring> Machine::stored_ring() const {
+  return read_note<Ring>(platter, "n/ring");
+}
+
+std::optional<Member> Machine::stored_member() const {
+  const auto ring = stored_ring();
+  if (!ring) return std::nullopt;
+  const NodeId id = read_note<Identity>(platter, "n/identity").value().id;
+  const auto self = std::ranges::find(ring->members, id, &Member::id);
+  return self == ring->members.end() ? std::nullopt : std::optional(*self);
+}
+
 SimDisk& Machine::disk() {
   return run_->disk;
 }
@@ -124,8 +144,7 @@ void Machine::defer(Task task) {
 
 void Machine::log(Severity severity, const std::string& message) {
   if (severity == Severity::warning) warnings_.push_back(message);
-  static const bool wanted = std::getenv("GYRE_SIM_LOG") != nullptr;
-  if (wanted) fmt::print("{:10.4f} n{} {}\n", scheduler_.now() / 1.0s, index_, message);
+  sim_log(scheduler_, "n{} {}", index_, message);
 }
 
 void Machine::send(const std::string& address, Lane lane, std::string frame) {

@@ -39,6 +39,10 @@ class Machine final : private Runtime, private Network, private NodeHost {
   // Includes those not yet noticed, and forgotten ones that a power cut could bring back.
   std::vector<Loss> losses() const;
 
+  // From the notes on the platter. Empty if it has no ring, or is not in it.
+  std::optional<Ring> stored_ring() const;
+  std::optional<Member> stored_member() const;
+
   // Since the machine was made.
   std::uint64_t scans() const { return drive.counts.scans; }
   std::uint64_t scanned_bytes() const { return drive.counts.scanned_bytes; }

@@ -45,10 +45,33 @@ void SimCluster::settle(int members, Duration limit) {
   }
 }
 
-bool SimCluster::is_settled(int members) {
-  std::set<int> epochs;
+std::vector<int> SimCluster::running() const {
+  std::vector<int> nodes;
   for (int node = 0; node < size(); ++node) {
-    if (!(*this)[node].powered()) continue;
+    if (machines_[static_cast<std::size_t>(node)]->powered()) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+bool SimCluster::stores_one_settled_ring(int members) {
+  const std::vector<int> nodes = running();
+  const std::string* first = nullptr;
+  for (const int node : nodes) {
+    const Platter& platter = (*this)[node].platter;
+    const auto note = platter.find("n/ring");
+    if (note == platter.end() || (first != nullptr && *first != note->second)) return false;
+    first = &note->second;
+  }
+  if (nodes.empty()) return false;
+  const Ring ring = (*this)[nodes.front()].stored_ring().value();
+  return !ring.joint && std::ssize(ring.members) == members;
+}
+
+// The platters are far cheaper to ask than the nodes, so they come first.
+bool SimCluster::is_settled(int members) {
+  if (!stores_one_settled_ring(members)) return false;
+  std::set<int> epochs;
+  for (const int node : running()) {
     const auto status = admin(node, "status");
     if (status.is_null() || status["settled"] != true || std::ssize(status["nodes"]) != members ||
         admin(node, "info")["serving"] != true) {

@@ -31,6 +31,8 @@ class SimCluster {
   Machine& operator[](int index) { return *machines_.at(static_cast<std::size_t>(index)); }
   int size() const { return static_cast<int>(machines_.size()); }
 
+  std::vector<int> running() const;
+
   // A new machine, switched off, with the first nodes as its seeds.
   int add_machine();
 
@@ -57,6 +59,7 @@ class SimCluster {
   std::vector<int> replicas(int via, const std::string& key);
 
  private:
+  bool stores_one_settled_ring(int members);
   bool is_settled(int members);
 
   SimOptions options_;

@@ -15,9 +15,11 @@ class SimDisk final : public Disk {
   SimDisk(Runtime& runtime, Drive& drive);
 
   static constexpr const char* kFailure = "Input/output error";
+  static constexpr Duration kLeastSync = 200us;
+  static constexpr Duration kMostSync = 3ms;
 
-  Duration least_sync = 200us;
-  Duration most_sync = 3ms;
+  Duration least_sync = kLeastSync;
+  Duration most_sync = kMostSync;
   std::size_t most_page_entries = 1000;
   bool failing = false;  // Appends end in kFailure, and may or may not have reached the platter.
 

@@ -8,16 +8,24 @@ namespace gyre {
 void SimNetwork::send(int from, int to, Lane lane, std::string frame) {
   INVARIANT(frame.size() <= kMaxFrameBytes);
   Random& random = scheduler_.random();
-  if (cuts_.contains({from, to}) || random.chance(loss)) return;
+  const auto happens = [&](double chance) { return chance > 0 && random.chance(chance); };
+  Link& link = links_[{from, to}];
+  if (link.cut || happens(loss)) return;
   if (drop_if) frame = filter(from, to, frame);
 
   const auto deliver_after = [&](Duration delay, std::string copy) {
     scheduler_.after(
         delay, [this, to, copy = std::move(copy)]() mutable { deliver_(to, std::move(copy)); });
   };
-  if (random.chance(duplication)) deliver_after(random.between(0us, 50ms), frame);
-  if (random.chance(straggling)) return deliver_after(random.between(0us, 500ms), std::move(frame));
-  Duration& arrival = last_arrival_[{from, to, lane}];
+  if (happens(lateness)) {
+    const Duration delay = random.between(1s, 7s);
+    last_late_arrival_ = std::max(last_late_arrival_, scheduler_.now() + delay);
+    deliver_after(delay, frame);
+    if (random.chance(0.5)) return;
+  }
+  if (happens(duplication)) deliver_after(random.between(0us, 50ms), frame);
+  if (happens(straggling)) return deliver_after(random.between(0us, 500ms), std::move(frame));
+  Duration& arrival = link.last_arrival.at(static_cast<std::size_t>(lane));
   arrival = std::max(arrival, scheduler_.now() + random.between(50us, 400us));
   deliver_after(arrival - scheduler_.now(), std::move(frame));
 }
@@ -39,8 +47,8 @@ void SimNetwork::deliver_dropped() {
 }
 
 void SimNetwork::heal() {
-  cuts_.clear();
-  loss = duplication = straggling = 0;
+  for (auto& [ends, link] : links_) link.cut = false;
+  loss = duplication = straggling = lateness = 0;
   drop_if = nullptr;
 }
 

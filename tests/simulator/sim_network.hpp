@@ -1,10 +1,9 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "node/runtime/network.hpp"
@@ -23,6 +22,7 @@ class SimNetwork {
   double loss = 0;
   double duplication = 0;
   double straggling = 0;  // It is delayed by up to half a second.
+  double lateness = 0;    // It, or a copy, is delayed by seconds: long enough to outlive a purge.
 
   // If set, messages for which it returns true are lost.
   std::function<bool(int from, int to, const Message&)> drop_if;
@@ -33,17 +33,25 @@ class SimNetwork {
   void send(int from, int to, Lane lane, std::string frame);
 
   // One direction only.
-  void cut(int from, int to) { cuts_.emplace(from, to); }
+  void cut(int from, int to) { links_[{from, to}].cut = true; }
   void heal();
 
+  // Not positive once every frame that `lateness` delayed has arrived.
+  Duration time_to_last_late_frame() const { return last_late_arrival_ - scheduler_.now(); }
+
  private:
+  struct Link {
+    bool cut = false;
+    std::array<Duration, 2> last_arrival{};  // By lane.
+  };
+
   std::string filter(int from, int to, std::string_view frame);
 
   Scheduler& scheduler_;
   std::function<void(int, std::string)> deliver_;
-  std::set<std::pair<int, int>> cuts_;
+  std::map<std::pair<int, int>, Link> links_;
   std::vector<std::pair<int, std::string>> dropped_;
-  std::map<std::tuple<int, int, Lane>, Duration> last_arrival_;
+  Duration last_late_arrival_{};
 };
 
 // Whether the message is an `Inner` among the alternatives of `Group`.

@@ -5,13 +5,23 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "node/commands/keys.hpp"
+#include "tests/simulator/log.hpp"
+
 namespace gyre {
+namespace {
+
+constexpr Duration kRushPause = 2ms;
+
+}  // namespace
 
 struct Workload::State : std::enable_shared_from_this<State> {
   SimCluster& cluster;
   WorkloadOptions options;
   std::vector<std::string> counters;
   std::vector<std::string> strings;
+  std::vector<std::pair<std::string, bool>> quiet;  // With whether it was last set.
+  std::vector<std::string> brief;
   std::vector<Call> history;
   int values = 0;
   int in_flight = 0;
@@ -27,11 +37,33 @@ struct Workload::State : std::enable_shared_from_this<State> {
     return keys[random().below(1 + random().below(keys.size()))];
   }
 
-  std::string fresh_value() {
-    const std::size_t padding = random().chance(options.large_values) ? random().below(150'000) : 0;
+  // A large value is mostly one chunk, since more cost much and add little.
+  std::size_t padding(double chance_of_large) {
+    if (!random().chance(chance_of_large)) return 0;
+    return kMaxInlineValueBytes + random().below(random().chance(0.25) ? 2 * kChunkBytes : 100);
+  }
+
+  std::string fresh_value(double chance_of_large) {
     ++values;
-    return fmt::format("<{}{}>", values,
-                       std::string(padding, static_cast<char>('a' + values % 26)));
+    return fmt::format("<{}", values)
+               .append(padding(chance_of_large), static_cast<char>('a' + values % 26)) += '>';
+  }
+
+  std::string fresh_value() { return fresh_value(options.large_values); }
+
+  // Every one of them shows what the key held.
+  Words quiet_command() {
+    auto& [key, probably_set] = random().pick(quiet);
+    if (random().chance(probably_set ? 0.2 : 0.4)) return {"GET", key};
+    probably_set = !probably_set;
+    if (!probably_set) return {"DEL", key};
+    return {"SET", key, fresh_value(5 * options.large_values), "GET"};
+  }
+
+  Words brief_command() {
+    std::string value(kBriefText.size() + padding(5 * options.large_values), kBriefText.front());
+    return {"SET", random().pick(brief), std::move(value), "PX",
+            std::to_string(1 + random().below(1000))};
   }
 
   Words next_command() {
@@ -55,31 +87,47 @@ struct Workload::State : std::enable_shared_from_this<State> {
     }
   }
 
-  void record(const Words& command, Duration invoked, const SimReply& reply) {
-    history.push_back(
-        {command, invoked.count(), cluster.scheduler().now().count(), reply.status, reply.text});
+  void record(Words command, Duration invoked, SimReply reply) {
+    sim_log(cluster.scheduler(), "client: {:.24} since {:.4f} -> {:.80}", fmt::join(command, " "),
+            invoked / 1.0s, reply.text ? std::string_view(*reply.text) : "(nil)");
+    history.push_back({std::move(command), invoked.count(), cluster.scheduler().now().count(),
+                       reply.status, std::move(reply.text)});
   }
 
-  void pause_then_send() {
-    if (stopped) return;
-    cluster.scheduler().after(random().between(1us, options.longest_pause),
-                              [self = shared_from_this()] { self->send(); });
+  // A client in a rush has so many commands left. Others have no end.
+  void pause_then_send(std::optional<int> left) {
+    if (stopped || left == 0) return;
+    cluster.scheduler().after(random().between(1us, left ? kRushPause : options.longest_pause),
+                              [self = shared_from_this(), left] { self->send(left); });
   }
 
-  void send() {
+  // A client would soon give up on a frozen or dead node, and here has others to go to.
+  std::optional<int> pick_node() {
+    for (int tries = 0; tries < 3; ++tries) {
+      const int via = options.via.empty()
+                          ? static_cast<int>(random().below(static_cast<unsigned>(cluster.size())))
+                          : random().pick(options.via);
+      if (cluster[via].powered() && !cluster[via].frozen()) return via;
+    }
+    return std::nullopt;
+  }
+
+  void send(std::optional<int> left) {
     if (stopped) return;
-    const int via = options.via.empty()
-                        ? static_cast<int>(random().below(static_cast<unsigned>(cluster.size())))
-                        : random().pick(options.via);
-    // A client would soon give up on a frozen node, and here has others to go to.
-    if (cluster[via].frozen()) return pause_then_send();
+    if (left) --*left;
+    const auto via = pick_node();
+    if (!via) return pause_then_send(left);
+    const bool is_brief = left && !brief.empty() && random().chance(0.05);
+    const bool is_quiet = left && !quiet.empty() && random().chance(0.25);
+    const auto pipeline = std::make_shared<std::vector<Words>>();
+    pipeline->push_back(is_brief ? brief_command() : is_quiet ? quiet_command() : next_command());
     ++in_flight;
-    const Words command = next_command();
-    cluster[via].send_commands({command}, [self = shared_from_this(), command,
-                                           invoked = cluster.scheduler().now()](auto replies) {
+    cluster[*via].send_commands(*pipeline, [self = shared_from_this(), pipeline, is_brief, left,
+                                            invoked = cluster.scheduler().now()](auto replies) {
       --self->in_flight;
-      self->record(command, invoked, replies.front());
-      self->pause_then_send();
+      if (!is_brief)
+        self->record(std::move(pipeline->front()), invoked, std::move(replies.front()));
+      self->pause_then_send(left);
     });
   }
 };
@@ -92,7 +140,22 @@ Workload::Workload(SimCluster& cluster, WorkloadOptions options)
     state_->strings.push_back(fmt::format("tag{}", i));
     state_->strings.push_back(fmt::format("{{tag{}}}text{}", i / 2, i));
   }
-  for (int i = 0; i < state_->options.clients; ++i) state_->pause_then_send();
+  for (int i = 0; i < state_->options.quiet_keys; ++i) {
+    state_->quiet.emplace_back(fmt::format("quiet{}", i), false);
+    state_->quiet.emplace_back(fmt::format("{{hush{}}}quiet", i), false);
+    // Its partition stays busy, so the row is purged under a live head.
+    state_->quiet.emplace_back(fmt::format("{{tag{}}}quiet", i), false);
+  }
+  for (int i = 0; i < state_->options.brief_keys; ++i) {
+    state_->brief.push_back(fmt::format("brief{}", i));
+    state_->brief.push_back(fmt::format("{{{}{}}}brief", i % 2 == 0 ? "hush" : "tag", i / 2));
+  }
+  for (int i = 0; i < state_->options.clients; ++i) state_->pause_then_send(std::nullopt);
+}
+
+void Workload::rush(int commands) {
+  const int clients = 2 + static_cast<int>(state_->random().below(6));
+  for (int i = 0; i < clients; ++i) state_->pause_then_send((commands + i) / clients);
 }
 
 Workload::~Workload() {
@@ -111,6 +174,7 @@ bool Workload::read_everything(int via) {
   for (const auto* keys : {&state_->counters, &state_->strings}) {
     for (const auto& key : *keys) reads.push_back({"GET", key});
   }
+  for (const auto& [key, probably_set] : state_->quiet) reads.push_back({"GET", key});
   const Duration invoked = state_->cluster.scheduler().now();
   const auto replies = state_->cluster.run_all(via, reads);
   for (std::size_t i = 0; i < reads.size(); ++i) state_->record(reads[i], invoked, replies[i]);

@@ -11,6 +11,9 @@ namespace gyre {
 struct WorkloadOptions {
   int clients = 6;
   int keys = 6;  // Of each kind: counters and strings, alone and sharing a hash tag.
+  // Only rushes touch these two kinds, each in heads and in rows.
+  int quiet_keys = 0;  // Soon deleted and then left alone, so that a revived value is seen.
+  int brief_keys = 0;  // They expire within a second, and are not in the history.
   Duration longest_pause = 20ms;
   double large_values = 0.02;  // The chance that a value is stored in chunks.
   std::vector<int> via;        // Empty for all machines.
@@ -19,8 +22,14 @@ struct WorkloadOptions {
 // Clients that send random commands until stopped, and the history of what they saw.
 class Workload {
  public:
+  // Every value of a brief key, and each of its chunks, contains this.
+  static constexpr std::string_view kBriefText = "~~~~~~~~";
+
   Workload(SimCluster& cluster, WorkloadOptions options);
   ~Workload();
+
+  // A few more clients send about so many commands in all, with hardly a pause.
+  void rush(int commands);
 
   // Waits for the commands in flight.
   void stop();
