@@ -6,7 +6,7 @@ build=$(realpath -m "${GYRE_BUILD_DIR:-$root/build}")
 
 # shellcheck disable=SC2034  # The other scripts use it.
 packages=(
-  g++ cmake ninja-build pkgconf catch2 redis-tools
+  g++ cmake ninja-build pkgconf catch2 redis-tools iproute2 nftables libfaketime
   cppzmq-dev libabsl-dev libboost-dev libcli11-dev libfmt-dev libhiredis-dev libleveldb-dev
   libmimalloc-dev libmsgpack-cxx-dev libsnappy-dev libsodium-dev libspdlog-dev
   libtomlplusplus-dev libxxhash-dev libzmq3-dev nlohmann-json3-dev
@@ -55,8 +55,10 @@ job_count() {
   echo "${GYRE_JOBS:-$((fit < 1 ? 1 : fit < cores ? fit : cores))}"
 }
 
+configure_options=()
+
 configure() {
-  cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING >&2
+  cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${configure_options[@]}" >&2
 }
 
 build_targets() {

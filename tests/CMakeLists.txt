@@ -5,9 +5,13 @@ target_include_directories(test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
 target_compile_definitions(test_main PUBLIC GYRE_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 
+# What runs and drives real gyre processes.
+set(process_harness process/client.cpp process/cluster.cpp process/workload.cpp)
+
 # Builds tests/<folder> into the program <folder>_tests, and registers it with CTest.
 function(gyre_tests folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  list(REMOVE_ITEM sources ${process_harness})
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_main ${ARGN})
   # Test bodies are mostly macros, which take long to optimize and gain nothing from it.
@@ -23,6 +27,11 @@ if(NOT GYRE_SANITIZE)
   target_link_libraries(test_simulator PUBLIC mimalloc)
 endif()
 
+add_library(test_process STATIC ${process_harness})
+target_link_libraries(test_process PUBLIC gyre_cli test_history)
+target_compile_definitions(test_process PUBLIC GYRE_BINARY="$<TARGET_FILE:gyre>")
+target_compile_options(test_process PRIVATE -O0)
+
 gyre_tests(ring gyre_ring)
 gyre_tests(gossip gyre_gossip)
 gyre_tests(storage gyre_storage)
@@ -31,9 +40,23 @@ gyre_tests(checker test_history)
 gyre_tests(transport gyre_transport)
 gyre_tests(cli gyre_cli)
 gyre_tests(cluster test_simulator)
-gyre_tests(process gyre_cli test_history)
+gyre_tests(process test_process)
+gyre_tests(faults test_process)
 add_dependencies(process_tests gyre)
-target_compile_definitions(process_tests PRIVATE GYRE_BINARY="$<TARGET_FILE:gyre>")
+add_dependencies(faults_tests gyre)
+set_tests_properties(faults PROPERTIES SKIP_REGULAR_EXPRESSION "The fault tests are skipped")
+
+gyre_tests(fuzz gyre_commands gyre_replication)
+if(GYRE_FUZZ)
+  # Only the decoders of the libraries that hold them, so that a fuzzing build stays short.
+  set(decoders node/replication/head.cpp node/wire/frame.cpp storage/keys.cpp storage/record.cpp)
+  list(TRANSFORM decoders PREPEND ${PROJECT_SOURCE_DIR}/)
+  get_target_property(targets fuzz_tests SOURCES)
+  list(FILTER targets EXCLUDE REGEX _test.cpp)
+  add_executable(fuzzer ${targets} ${decoders})
+  target_link_libraries(fuzzer PRIVATE gyre_commands)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 
 add_executable(simulate simulate/main.cpp)
 target_link_libraries(simulate PRIVATE test_simulator absl::flags_parse)

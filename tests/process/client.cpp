@@ -36,11 +36,14 @@ std::string text_of(const redisReply& reply) {
 
 }  // namespace
 
-TestClient::TestClient(const Address& address)
+TestClient::TestClient(const Address& address, const std::string& password)
     : context_(redisConnectWithTimeout(address.host.c_str(), address.port, kLongestSilence),
                redisFree) {
   if (context_->err != 0) throw std::runtime_error(address.text() + ": " + context_->errstr);
   redisSetTimeout(context_.get(), kLongestSilence);
+  if (password.empty()) return;
+  const std::string reply = call({"AUTH", password});
+  if (reply != "OK") throw std::runtime_error(address.text() + ": " + reply);
 }
 
 std::string TestClient::call(const Words& command) {

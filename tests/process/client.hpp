@@ -19,7 +19,7 @@ inline constexpr auto kNil = "(nil)";
 // leading "-". A lost connection or a long silence throws.
 class TestClient {
  public:
-  explicit TestClient(const Address& address);
+  explicit TestClient(const Address& address, const std::string& password = "");
 
   std::string call(const Words& command);
   Words pipeline(const std::vector<Words>& commands);

@@ -19,10 +19,6 @@ constexpr std::size_t kShownLogBytes = 6000;
 // Writing to a node that was killed must fail the test, not end the program.
 const auto kPipeHandler = std::signal(SIGPIPE, SIG_IGN);
 
-bool is_running(TestNode& node) {
-  return !node.runs.empty() && !node.program().process().result();
-}
-
 }  // namespace
 
 void await(const std::string& what, const std::function<bool()>& condition) {
@@ -39,8 +35,8 @@ void report(Rigor rigor, const std::string& what, double figure) {
   if (rigor == Rigor::acceptance) fmt::print("{}: {:.7g}\n", what, figure);
 }
 
-Program::Program(const Words& arguments) : command_(arguments) {
-  command_.insert(command_.begin(), GYRE_BINARY);
+Program::Program(const Words& arguments, Words program) : command_(std::move(program)) {
+  command_.insert(command_.end(), arguments.begin(), arguments.end());
   const ChildProcess::Streams streams{creat((files_ / "out").c_str(), S_IRUSR | S_IWUSR),
                                       creat((files_ / "err").c_str(), S_IRUSR | S_IWUSR)};
   process_ = std::make_unique<ChildProcess>(command_, streams, Words{});
@@ -58,7 +54,8 @@ Program::~Program() {
 }
 
 int Program::await_exit() {
-  await("gyre " + command_.at(1) + " to exit", [&] { return process_->result().has_value(); });
+  await(fmt::format("{} to exit", fmt::join(command_, " ")),
+        [&] { return process_->result().has_value(); });
   return process_->result().value_or(0);
 }
 
@@ -85,7 +82,12 @@ std::string gyre_text(const Words& arguments) {
 void TestNode::start() {
   Words arguments{"node", "--data-dir", data_dir, "--listen", address.text()};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
-  runs.emplace_back(arguments);
+  if (!secrets.empty()) {
+    arguments.insert(arguments.end(), {"--secrets", secrets, "--plaintext-clients"});
+  }
+  Words program = launcher;
+  program.emplace_back(GYRE_BINARY);
+  runs.emplace_back(arguments, std::move(program));
 }
 
 void TestNode::kill() {
@@ -95,6 +97,7 @@ void TestNode::kill() {
 
 Json TestNode::ask(Words command) const {
   command.insert(command.end(), {"--json", "--node", address.text()});
+  if (!secrets.empty()) command.insert(command.end(), {"--secrets", secrets});
   Program tool(command);
   return tool.await_exit() == 0 ? Json::parse(tool.out()) : Json();
 }
@@ -111,7 +114,13 @@ Json TestNode::view_of(const TestNode& other) const {
   return {};
 }
 
-TestCluster::TestCluster(const std::vector<Words>& flags, const std::string& host) : host_(host) {
+TestCluster::TestCluster(const std::vector<Words>& flags, const std::string& host)
+    : TestCluster(flags, [host] {
+        return Address{host, free_ports()};
+      }) {}
+
+TestCluster::TestCluster(const std::vector<Words>& flags, std::function<Address()> next_address)
+    : next_address_(std::move(next_address)) {
   for (const auto& own : flags) {
     seeds_ += (seeds_.empty() ? "" : ",") + add_unseeded(own).address.text();
   }
@@ -126,14 +135,14 @@ TestNode& TestCluster::add(Words flags) {
 TestNode& TestCluster::add_unseeded(Words flags) {
   TestNode& node = nodes_.emplace_back();
   node.data_dir = directory_ / fmt::format("node{}", nodes_.size());
-  node.address = {host_, free_ports()};
+  node.address = next_address_();
   node.flags = std::move(flags);
   return node;
 }
 
 void TestCluster::start() {
   for (auto& node : nodes_) {
-    if (!is_running(node)) node.start();
+    if (!node.is_running()) node.start();
   }
   await_settled();
 }
@@ -141,12 +150,12 @@ void TestCluster::start() {
 void TestCluster::await_settled() {
   std::vector<TestNode*> running;
   for (auto& node : nodes_) {
-    if (is_running(node)) running.push_back(&node);
+    if (node.is_running()) running.push_back(&node);
   }
   await("the cluster to settle", [&] {
     Json epoch;
     for (auto* node : running) {
-      if (!is_running(*node)) throw std::runtime_error(node->address.text() + " has exited");
+      if (!node->is_running()) throw std::runtime_error(node->address.text() + " has exited");
       Json status = node->ask({"status"});
       if (epoch.is_null()) epoch = status["epoch"];
       const auto is_fine = [](const Json& seen) {

@@ -36,10 +36,11 @@ void await(const std::string& what, const std::function<bool()>& condition);
 // Prints a figure of an acceptance run.
 void report(Rigor rigor, const std::string& what, double figure);
 
-// One run of the gyre binary.
+// One run of the gyre binary, or of another program.
 class Program {
  public:
-  explicit Program(const Words& arguments);
+  // `program` is a path, and any words that come before the arguments.
+  explicit Program(const Words& arguments, Words program = {GYRE_BINARY});
   ~Program();
 
   ChildProcess& process() { return *process_; }
@@ -65,8 +66,11 @@ struct TestNode {
   Address address;
   Words flags;
   std::deque<Program> runs;
+  Words launcher;       // A command that ends by executing the node's, such as `env` or `nsenter`.
+  std::string secrets;  // The directory, if the node is to have any.
 
   void start();
+  bool is_running() { return !runs.empty() && !program().process().result(); }
   void signal(int number) { program().process().signal(number); }
   void kill();
   Program& program() { return runs.back(); }
@@ -83,6 +87,7 @@ class TestCluster {
  public:
   // One node per entry, with these flags, and all of them as seeds. None is started.
   explicit TestCluster(const std::vector<Words>& flags, const std::string& host = "127.0.0.1");
+  TestCluster(const std::vector<Words>& flags, std::function<Address()> next_address);
 
   // A further node with the same seeds, not started.
   TestNode& add(Words flags);
@@ -100,7 +105,7 @@ class TestCluster {
   TestNode& add_unseeded(Words flags);
 
   ScratchDirectory directory_;
-  std::string host_;
+  std::function<Address()> next_address_;
   std::string seeds_;
   std::deque<TestNode> nodes_;
 };

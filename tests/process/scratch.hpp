@@ -59,12 +59,13 @@ class ScopedVariable {
   const char* name_;
 };
 
-// The developer's own settings, such as GYRE_NODE, must not aim a test at a real cluster.
+// The developer's own settings, such as GYRE_NODE, must not aim a test at a real cluster. Those
+// of the fault run mean nothing to gyre.
 inline const bool kEnvironmentCleared = [] {
   for (char** entry = environ; *entry != nullptr;) {
     const std::string text = *entry;
-    if (!text.starts_with("GYRE_") || unsetenv(text.substr(0, text.find('=')).c_str()) != 0)
-      ++entry;
+    const bool is_setting = text.starts_with("GYRE_") && !text.starts_with("GYRE_FAULT_");
+    if (!is_setting || unsetenv(text.substr(0, text.find('=')).c_str()) != 0) ++entry;
   }
   return true;
 }();

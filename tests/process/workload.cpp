@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
-#include "ring/support/random.hpp"
 #include "tests/process/cluster.hpp"
 
 namespace gyre {
@@ -14,7 +14,7 @@ constexpr std::size_t kBulkConnections = 8;
 constexpr std::size_t kBulkPipeline = 128;
 constexpr std::size_t kClientsPerNode = 3;
 constexpr std::size_t kSharedKeys = 48;
-constexpr std::size_t kCallsOfProgress = 100;
+constexpr Duration kReconnectPause = 50ms;
 
 std::string numbered_value(std::size_t number) {
   return fmt::format("{:.<100}", number * 2654435761U);
@@ -41,20 +41,6 @@ void for_all_keys(const Address& node, std::size_t count, bool writes) {
   });
 }
 
-std::int64_t now() {
-  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now())
-      .time_since_epoch()
-      .count();
-}
-
-// Values are far apart, so that a count tells which SET it descends from.
-Words random_command(Random& random) {
-  const std::string key = fmt::format("shared:{}", random.below(kSharedKeys));
-  if (random.chance(0.4)) return {"GET", key};
-  if (random.chance(0.5)) return {"INCR", key};
-  return {"SET", key, std::to_string(random.below(1'000'000'000'000) * 1000)};
-}
-
 }  // namespace
 
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
@@ -75,22 +61,19 @@ void verify_keys(const Address& node, std::size_t count) {
   for_all_keys(node, count, false);
 }
 
-Workload::Workload(const std::vector<Address>& nodes)
-    : calls_made_(nodes.size() * kClientsPerNode) {
-  for (std::size_t i = 0; i < calls_made_.size(); ++i) {
-    clients_.push_back(
-        std::async(std::launch::async, &Workload::run_client, this, nodes[i % nodes.size()], i));
-  }
+std::int64_t history_time() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now())
+      .time_since_epoch()
+      .count();
 }
 
-std::vector<Call> Workload::run_client(const Address& node, std::size_t index) {
-  TestClient client(node);
-  Random random(index);
+std::vector<Call> record_calls(TestClient& client, const std::vector<Words>& commands) {
+  const std::int64_t invoked = history_time();
+  const Words replies = client.pipeline(commands);
+  const std::int64_t returned = history_time();
   std::vector<Call> calls;
-  for (; !stopping_; ++calls_made_[index]) {
-    Call call{.command = random_command(random), .invoked = now()};
-    const std::string reply = client.call(call.command);
-    call.returned = now();
+  for (const std::string& reply : replies) {
+    Call call{commands[calls.size()], invoked, returned};
     if (reply != kNil) call.reply = reply;
     if (reply.starts_with('-')) {
       call.status =
@@ -101,9 +84,52 @@ std::vector<Call> Workload::run_client(const Address& node, std::size_t index) {
   return calls;
 }
 
-void Workload::await_progress() const {
+// Values are far apart, so that a count tells which SET it descends from.
+Words shared_key_command(Random& random) {
+  const std::string key = fmt::format("shared:{}", random.below(kSharedKeys));
+  if (random.chance(0.4)) return {"GET", key};
+  if (random.chance(0.5)) return {"INCR", key};
+  return {"SET", key, std::to_string(random.below(1'000'000'000'000) * 1000)};
+}
+
+Workload::Workload(const std::vector<Address>& nodes, WorkloadOptions options)
+    : options_(std::move(options)), calls_made_(nodes.size() * kClientsPerNode) {
+  for (std::size_t i = 0; i < calls_made_.size(); ++i) {
+    clients_.push_back(
+        std::async(std::launch::async, &Workload::run_client, this, nodes[i % nodes.size()], i));
+  }
+}
+
+std::vector<Call> Workload::run_client(const Address& node, std::size_t index) {
+  Random random(options_.seed * calls_made_.size() + index);
+  std::vector<Call> calls;
+  while (!stopping_) {
+    std::optional<Call> in_flight;
+    try {
+      TestClient client(node, options_.password);
+      for (; !stopping_; ++calls_made_[index]) {
+        const Words command = options_.next_command(random);
+        in_flight = Call{command, history_time(), 0, Call::Status::unknown, kConnectionLost};
+        calls.push_back(std::move(record_calls(client, {command}).front()));
+        if (history_time() > hurried_until_) std::this_thread::sleep_for(options_.pause);
+      }
+    } catch (const std::runtime_error&) {
+      if (!options_.reconnects) throw;
+      if (in_flight) calls.emplace_back(std::move(*in_flight)).returned = history_time();
+      std::this_thread::sleep_for(kReconnectPause);
+    }
+  }
+  return calls;
+}
+
+void Workload::hurry(Duration length) {
+  hurried_until_ = history_time() + length.count();
+}
+
+void Workload::await_progress(std::size_t calls) const {
+  const std::vector<std::size_t> before(calls_made_.begin(), calls_made_.end());
   for (std::size_t i = 0; i < clients_.size(); ++i) {
-    const std::size_t goal = calls_made_[i] + kCallsOfProgress;
+    const std::size_t goal = before[i] + calls;
     // A client that has thrown makes no more calls; finish() says why.
     await("the clients to make progress", [&] {
       return calls_made_[i] >= goal || clients_[i].wait_for(0s) == std::future_status::ready;

@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <future>
 #include <string>
 #include <vector>
 
+#include "ring/support/random.hpp"
 #include "tests/history/history.hpp"
 #include "tests/process/client.hpp"
 
@@ -22,7 +24,27 @@ std::string numbered_key(std::size_t number);
 void write_keys(const Address& node, std::size_t count);
 void verify_keys(const Address& node, std::size_t count);
 
-// Clients that send GET, SET and INCR on shared keys without a pause, and record what they see.
+// Microseconds on the monotonic clock.
+std::int64_t history_time();
+
+// Sends the commands in one pipeline, and returns them as a history.
+std::vector<Call> record_calls(TestClient& client, const std::vector<Words>& commands);
+
+// GET, SET or INCR on one of a few keys.
+Words shared_key_command(Random& random);
+
+// The reply of a call whose connection broke.
+inline constexpr auto kConnectionLost = "-connection lost";
+
+struct WorkloadOptions {
+  std::function<Words(Random&)> next_command = shared_key_command;  // Called by many threads.
+  std::uint64_t seed = 0;
+  Duration pause{};  // After each call.
+  std::string password;
+  bool reconnects = false;  // Else a broken connection makes finish() throw.
+};
+
+// Clients that send one command after another, and record what they see.
 class Workload {
  public:
   struct Outcome {
@@ -31,19 +53,24 @@ class Workload {
     double longest_call_seconds = 0;
   };
 
-  explicit Workload(const std::vector<Address>& nodes);
+  explicit Workload(const std::vector<Address>& nodes, WorkloadOptions options = {});
   ~Workload() { stopping_ = true; }
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
 
-  // Returns once every client has made some more calls.
-  void await_progress() const;
+  // Leaves out the pauses for a while.
+  void hurry(Duration length);
+
+  // Returns once every client has made that many more calls.
+  void await_progress(std::size_t calls = 400) const;
 
   Outcome finish();
 
  private:
   std::vector<Call> run_client(const Address& node, std::size_t index);
 
+  WorkloadOptions options_;
+  std::atomic<std::int64_t> hurried_until_ = 0;
   std::atomic<bool> stopping_ = false;
   std::vector<std::atomic<std::size_t>> calls_made_;
   std::vector<std::future<std::vector<Call>>> clients_;

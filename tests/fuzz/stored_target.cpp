@@ -1,0 +1,113 @@
+#include <array>
+
+#include "node/commands/keys.hpp"
+#include "node/replication/head.hpp"
+#include "storage/notes.hpp"
+#include "tests/commands/test_client.hpp"
+#include "tests/fuzz/target.hpp"
+#include "tests/fuzz/values.hpp"
+
+// Bytes from the disk. The first says what the rest is.
+namespace gyre::fuzz {
+namespace {
+
+bool run_record(std::string_view bytes) {
+  const auto record = decode_record(bytes);
+  if (!record) return false;
+  INVARIANT(encode_record(*record) == bytes);
+  const auto header = decode_record(bytes.substr(0, kRecordHeaderBytes));
+  INVARIANT(header && header->version == record->version);
+
+  const auto head = decode_head(*record);
+  if (!head) return false;
+  for (const RowChange& change : head->changes) INVARIANT(head->change(change.name) == &change);
+  const std::string canonical = encode_head(*head);
+  const auto again = decode_head({record->version, canonical});
+  INVARIANT(again && encode_head(*again) == canonical);
+  return true;
+}
+
+std::string make_record(Random& random) {
+  return encode_record({make<Ballot>(random), encode_head(make<Head>(random))});
+}
+
+bool run_key(std::string_view key) {
+  const auto partition = PartitionKey::of_record(key);
+  if (!partition) return false;
+  INVARIANT(partition->well_formed() &&
+            PartitionKey::of_record(partition->head_key()) == partition);
+  const KeySpan span = span_of(partition->keyspace(), {partition->token(), partition->token()});
+  INVARIANT(span.begin <= key && key < span.end);
+  if (key == partition->head_key()) return true;
+  const std::string_view row = partition->row_name(key);
+  INVARIANT(is_row_name(row) && partition->row_key(row) == key && key < partition->head_key());
+  return true;
+}
+
+std::string make_key(Random& random) {
+  const auto partition = make<PartitionKey>(random);
+  return random.chance(0.5) ? partition.head_key() : partition.row_key(make<std::string>(random));
+}
+
+using Note =
+    std::variant<Identity, Ring, std::vector<Contact>, RingBallots, PromiseCeiling, HandoffMarks>;
+
+bool run_note(std::string_view bytes) {
+  const auto note = codec::decode<Note>(bytes);
+  if (!note) return false;
+  check_rings_in(*note);
+  const std::string canonical = encoded(*note);
+  const auto again = codec::decode<Note>(canonical);
+  INVARIANT(again && encoded(*again) == canonical);
+  return true;
+}
+
+std::string make_note(Random& random) {
+  return encoded(make<Note>(random));
+}
+
+// A key's entry, as commands meet it. One that fails must leave the entry as it was.
+bool run_entry(std::string_view entry) {
+  TestClient client;
+  bool valid = false;
+  for (const char* command : {"STRLEN k", "PTTL k", "GET k", "INCR k", "INCRBYFLOAT k 1",
+                              "APPEND k x", "EXPIRE k 5 GT", "PERSIST k", "DEL k"}) {
+    auto& stored = client.backend.partition("k");
+    stored = {std::string(entry)};
+    const bool failed = client(command).starts_with('-');
+    INVARIANT(!failed || (stored.value == entry && stored.rows.empty()));
+    valid = valid || !failed;
+  }
+  return valid;
+}
+
+std::string make_entry(Random& random) {
+  const std::array values{make<std::string>(random), std::to_string(make<std::int64_t>(random)),
+                          pattern(kChunkBytes + 1)};
+  Words command{"SET", "k", random.pick(values)};
+  if (random.chance(0.5)) command.insert(command.end(), {"PX", "100"});
+  TestClient client;
+  client.call(command);
+  return client.backend.partition("k").value.value_or("");
+}
+
+constexpr std::array<Target, 4> kKinds{{{"record", run_record, make_record},
+                                        {"key", run_key, make_key},
+                                        {"note", run_note, make_note},
+                                        {"entry", run_entry, make_entry}}};
+
+bool run(std::string_view input) {
+  const Target& kind = kKinds.at(take_byte(input) % kKinds.size());
+  return kind.run(input);
+}
+
+std::string make_any(Random& random) {
+  const std::size_t kind = random.below(kKinds.size());
+  return static_cast<char>(kind) + kKinds.at(kind).make_seed(random);
+}
+
+}  // namespace
+
+const Target kStored{"stored", run, make_any};
+
+}  // namespace gyre::fuzz
