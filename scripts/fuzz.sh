@@ -29,6 +29,7 @@ for target in "$@"; do
   say "Fuzzing $target for $seconds s; the log is $work/log"
   if ! "$build/tests/fuzzer" "--target=$target" "--seeds=$work/seeds" "-artifact_prefix=$work/" \
     "-max_total_time=$seconds" -max_len=70000 -timeout=20 -malloc_limit_mb=512 \
+    -entropic_scale_per_exec_time=1 -print_funcs=0 \
     "$work/corpus" "$work/seeds" >"$work/log" 2>&1; then
     grep -v '^#[0-9]' "$work/log" | tail -n 80 >&2
     fail "$target failed. Replay the input above with: $build/tests/fuzzer --target=$target FILE"

@@ -27,7 +27,7 @@ void lose_rack(Testbed& testbed, std::size_t rack, const std::string& how,
   const Workload::Outcome outcome = clients.finish();
   fmt::print("One rack {}: {} calls, {} errors, the longest {:.0f} ms\n", how,
              outcome.history.size(), outcome.errors.size(), outcome.longest_call_seconds * 1000);
-  CHECK(outcome.errors == Words{});
+  CHECK_THAT(outcome.errors, Catch::Matchers::Equals(Words{}));
   history.insert(history.end(), outcome.history.begin(), outcome.history.end());
 }
 

@@ -80,7 +80,7 @@ TEST_CASE("random faults lose no write, keep the history linearizable, and heal"
   std::vector<Call> history = clients.finish().history;
   const Tally tally = tally_of(history);
   print_counts(nemesis, tally);
-  CHECK(tally.other_errors == Words{});
+  CHECK_THAT(tally.other_errors, Catch::Matchers::Equals(Words{}));
   // The faults hurt, but not so much that the history says nothing.
   CHECK(tally.refused + tally.in_doubt + tally.cut_off > 0);
   CHECK(tally.replied > 20 * seconds);
