@@ -283,13 +283,17 @@ void check_at_scale(std::size_t size) {
   cluster.start_all();
   const auto seconds_since = [&](Instant start) { return (cluster.now() - start) / 1.0s; };
 
-  for (const auto& node : cluster.nodes) node->sent_bytes = 0;
-  cluster.run_for(10s);
-  std::size_t most_bytes_a_second = 0;
+  constexpr std::size_t kIdleSeconds = 120;
+  for (const auto& node : cluster.nodes) node->sent_bytes = node->received_bytes = 0;
+  cluster.run_for(kIdleSeconds * 1s);
+  std::size_t most_sent = 0;
+  std::size_t most_received = 0;
   for (const auto& node : cluster.nodes) {
-    most_bytes_a_second = std::max(most_bytes_a_second, node->sent_bytes / 10);
+    most_sent = std::max(most_sent, node->sent_bytes / kIdleSeconds);
+    most_received = std::max(most_received, node->received_bytes / kIdleSeconds);
   }
-  CHECK(most_bytes_a_second < std::size_t{20} * 1024);
+  CHECK(most_sent < std::size_t{20} * 1024);
+  CHECK(most_received < std::size_t{20} * 1024);
 
   Instant start = cluster.now();
   GossipNode& dead = cluster[size - 1];
@@ -300,7 +304,14 @@ void check_at_scale(std::size_t size) {
   start = cluster.now();
   cluster[1].adopt(without(cluster[1].topology->ring(), dead.state.id));
   CHECK(all_reach(cluster, 2, 5s));
-  const auto spreading = seconds_since(start);
+  const auto removal = seconds_since(start);
+
+  start = cluster.now();
+  GossipNode& joiner = cluster.add_node();
+  joiner.start({});
+  cluster[2].adopt(with(cluster[2].topology->ring(), joiner.state));
+  CHECK(all_reach(cluster, 3, 5s));
+  const auto join = seconds_since(start);
 
   for (int second = 0; second < 3; ++second) {
     for (std::size_t i = 0; i + 1 < size; ++i) {
@@ -312,8 +323,9 @@ void check_at_scale(std::size_t size) {
   }
   CHECK(converges(cluster, 15s));
   CHECK(cluster.verdicts_on_running_nodes == 0);
-  WARN(size << " nodes: idle, at most " << most_bytes_a_second << " B/s a node; a death known in "
-            << detection << " s; a ring in " << spreading << " s");
+  WARN(size << " nodes: idle, at most " << most_sent << " B/s sent and " << most_received
+            << " B/s received by a node; a death known in " << detection << " s; a removal in "
+            << removal << " s; a join in " << join << " s");
 }
 
 TEST_CASE("a hundred nodes on a lossy network are quiet, quick and accuse nobody falsely") {

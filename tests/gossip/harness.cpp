@@ -29,6 +29,14 @@ std::size_t encoded_size(const T& value) {
   return size;
 }
 
+void add_member(Ring& ring, const NodeState& state) {
+  const auto number = static_cast<std::uint32_t>(ring.next_number);
+  ring.members.push_back({state.id, ring.next_number, state.profile});
+  ring.placements[0].current[0].tokens.push_back(
+      {Token{std::uint64_t{number} << 40U}, ring.next_number});
+  ring.next_number = MemberNumber{number + 1};
+}
+
 }  // namespace
 
 void Timeline::after(Duration delay, std::function<void()> event) {
@@ -63,15 +71,14 @@ NodeState make_state(std::size_t index, Random& random) {
 
 Ring make_ring(const std::vector<NodeState>& members) {
   Ring ring{.cluster = kCluster, .epoch = 1, .keyspaces = {{"default", 0, Generation{1}, 0}}};
-  Layout layout{"dc1", 3};
-  std::uint32_t number = 1;
-  for (const NodeState& state : members) {
-    ring.members.push_back({state.id, MemberNumber{number}, state.profile});
-    layout.tokens.push_back({Token{std::uint64_t{number} << 40U}, MemberNumber{number}});
-    ++number;
-  }
-  ring.next_number = MemberNumber{number};
-  ring.placements = {{.current = {layout}}};
+  ring.placements = {{.current = {{"dc1", 3}}}};
+  for (const NodeState& state : members) add_member(ring, state);
+  return ring;
+}
+
+Ring with(Ring ring, const NodeState& joiner) {
+  add_member(ring, joiner);
+  ++ring.epoch;
   return ring;
 }
 
@@ -120,13 +127,15 @@ std::optional<Duration> GossipNode::time_error() const {
 }
 
 void GossipNode::send(const Peer& to, GossipMessage message) {
-  sent_bytes += kBytesPerFrame + std::visit([](auto& m) { return encoded_size(m); }, message);
+  const auto bytes = kBytesPerFrame + std::visit([](auto& m) { return encoded_size(m); }, message);
+  sent_bytes += bytes;
   const auto found = cluster_.by_address.find(to.address);
   if (found == cluster_.by_address.end()) return;
   GossipNode& receiver = *found->second;
   if (to.id && to.id != receiver.state.id) return;
   if (cluster_.drops && cluster_.drops(*this, receiver, message)) return;
   if (cluster_.random.chance(cluster_.loss)) return;
+  receiver.received_bytes += bytes;
   cluster_.after(cluster_.random.between(100us, cluster_.most_delay),
                  [this, &receiver, epoch = epoch(), message = std::move(message)]() mutable {
                    if (!receiver.is_running()) return;

@@ -33,6 +33,9 @@ NodeState make_state(std::size_t index, Random& random);
 // The first ring of these nodes, with one token each.
 Ring make_ring(const std::vector<NodeState>& members);
 
+// The next ring, with one more member.
+Ring with(Ring ring, const NodeState& joiner);
+
 // The next ring, without that member.
 Ring without(Ring ring, NodeId id);
 
@@ -66,6 +69,7 @@ class GossipNode final : public GossipHost {
   bool frozen = false;
   Duration clock_error{};
   std::size_t sent_bytes = 0;
+  std::size_t received_bytes = 0;
   std::function<void(const NodeState&)> on_change;
 
  private:
