@@ -37,6 +37,7 @@ Plan draw_plan(std::uint64_t seed) {
                   .cache_bytes = random.chance(0.5) ? 1000U : 1U << 20U,
                   .segment_bytes = random.chance(0.5) ? 2000U : 1U << 20U,
                   .most_page_entries = static_cast<std::size_t>(from(1, 12))};
+  if (random.chance(0.95)) plan.cluster.keyspaces = random.chance(0.7) ? 1 : 2;
   if (random.chance(0.85)) plan.cluster.tombstone_grace = kShortGrace;
   plan.workload = {.clients = is_long ? from(3, 10) : from(1, 3),
                    .keys = is_long ? from(1, 40) : from(1, random.chance(0.7) ? 2 : 6),
@@ -46,7 +47,7 @@ Plan draw_plan(std::uint64_t seed) {
                    .large_values = random.chance(0.25) ? 0.04 : 0};
   plan.storms = is_long ? from(2, 4) : from(1, 2);
   plan.strikes = is_long ? from(8, 16) : from(10, 16) / plan.storms;
-  plan.rush = from(10, 24);
+  plan.rush = from(16, 40);
   plan.longest_lull = random.between(20ms, is_long || random.chance(0.2) ? 900ms : 300ms);
   return plan;
 }

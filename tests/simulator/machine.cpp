@@ -91,6 +91,10 @@ std::optional<Ring> Machine::stored_ring() const {
   return read_note<Ring>(platter, "n/ring");
 }
 
+void Machine::store_ring(const Ring& ring) {
+  codec::append(platter["n/ring"] = {kDataFormat}, ring);
+}
+
 std::optional<Member> Machine::stored_member() const {
   const auto ring = stored_ring();
   if (!ring) return std::nullopt;

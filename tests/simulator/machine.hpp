@@ -42,6 +42,7 @@ class Machine final : private Runtime, private Network, private NodeHost {
   // From the notes on the platter. Empty if it has no ring, or is not in it.
   std::optional<Ring> stored_ring() const;
   std::optional<Member> stored_member() const;
+  void store_ring(const Ring& ring);  // While it is switched off.
 
   // Since the machine was made.
   std::uint64_t scans() const { return drive.counts.scans; }

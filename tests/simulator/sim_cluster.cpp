@@ -17,6 +17,16 @@ SimCluster::SimCluster(const SimOptions& options)
   for (int i = 0; i < options.nodes; ++i) add_machine();
   if (!options.form) return;
   for (const auto& machine : machines_) machine->start();
+  if (options.keyspaces < kDefaultKeyspaces) {
+    await_ring([&] { return stores_one_settled_ring(size()); }, size(), 60s);
+    Ring ring = machines_.front()->stored_ring().value();
+    ring.keyspaces.resize(options.keyspaces);
+    for (const auto& machine : machines_) {
+      machine->cut_power();
+      machine->store_ring(ring);
+      machine->start();
+    }
+  }
   settle(options.nodes);
 }
 
@@ -36,8 +46,12 @@ int SimCluster::add_machine() {
 }
 
 void SimCluster::settle(int members, Duration limit) {
+  await_ring([&] { return is_settled(members); }, members, limit);
+}
+
+void SimCluster::await_ring(const std::function<bool()>& settled, int members, Duration limit) {
   const Duration end = scheduler_.now() + limit;
-  while (!is_settled(members)) {
+  while (!settled()) {
     if (scheduler_.now() > end) {
       throw std::runtime_error(fmt::format("the cluster did not settle with {} members", members));
     }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ring/transition.hpp"
 #include "tests/simulator/machine.hpp"
 
 namespace gyre {
@@ -17,6 +18,8 @@ struct SimOptions {
   std::size_t segment_bytes = 20'000;
   std::size_t most_page_entries = 1000;
   Duration tombstone_grace = NodeSettings().tombstone_grace;
+  // Fewer make a ring change cheaper: it visits every range of each. Only if the cluster is formed.
+  std::size_t keyspaces = kDefaultKeyspaces;
   bool form = true;  // Else the machines are left switched off.
 };
 
@@ -59,6 +62,7 @@ class SimCluster {
   std::vector<int> replicas(int via, const std::string& key);
 
  private:
+  void await_ring(const std::function<bool()>& settled, int members, Duration limit);
   bool stores_one_settled_ring(int members);
   bool is_settled(int members);
 
