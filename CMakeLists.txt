@@ -54,7 +54,8 @@ endfunction()
 
 gyre_library(gyre_ring ring Boost::boost fmt::fmt absl::any_invocable PkgConfig::xxhash)
 gyre_library(gyre_gossip gossip gyre_ring)
-gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map leveldb::leveldb Threads::Threads)
+gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref leveldb::leveldb
+             Threads::Threads)
 add_subdirectory(node)
 
 if(GYRE_TESTS)

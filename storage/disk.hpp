@@ -70,6 +70,7 @@ struct Loss {
   std::uint64_t number = 0;  // Tells it from the others outstanding.
   KeySpan span;
   std::string cause;  // For the operator: the file, and what was wrong with it.
+  GYRE_FIELDS(number, span, cause)
 };
 
 // Keys that begin with this are few and small, and survive any one damaged file.

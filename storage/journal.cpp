@@ -2,139 +2,210 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/uio.h>
-#include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <boost/endian/buffers.hpp>
 #include <cstring>
-#include <fstream>
-#include <span>
-#include <system_error>
 
 namespace gyre {
 namespace {
 
 namespace fs = std::filesystem;
+using Word = boost::endian::little_uint64_buf_t;
 
-// A file grows by zeros this far beyond the group that needs the room.
-constexpr std::size_t kGrowth = std::size_t{1} << 20U;
+// Zeros are written ahead of the groups, so that small writes outlast a disk that fills abruptly.
+constexpr std::uint64_t kLeastAhead = std::uint64_t{128} << 10U;
+constexpr std::uint64_t kUsualAhead = std::uint64_t{192} << 10U;
+constexpr std::uint64_t kMostGrowth = std::uint64_t{1} << 20U;
 
-struct Header {
-  boost::endian::little_uint64_buf_t tag;
-  boost::endian::little_uint64_buf_t length;
-  boost::endian::little_uint64_buf_t checksum;
+// Begins a file. No power cut leaves the file shorter than this says.
+struct Label {
+  Word size;
+  Word checksum;
 };
 
-void check(bool succeeded, const char* action, const fs::path& path) {
-  if (succeeded) return;
-  const int error = errno;
-  throw std::system_error(error, std::generic_category(),
-                          fmt::format("cannot {} {}", action, path.string()));
+// Precedes a group. With no group it is a seal, which shows that all before it was synced.
+struct Header {
+  Word tag;
+  Word length;
+  Word checksum;
+};
+
+std::string name_of(std::uint64_t segment) {
+  return fmt::format("journal-{}", segment % 2);
 }
 
-bool write_all(int descriptor, std::span<iovec> parts, std::uint64_t offset) {
-  while (!parts.empty()) {
-    const auto written = ::pwritev(descriptor, parts.data(), static_cast<int>(parts.size()),
-                                   static_cast<off_t>(offset));
-    if (written < 0 && errno != EINTR) return false;
-    auto done = static_cast<std::size_t>(std::max<ssize_t>(written, 0));
-    offset += done;
-    for (; !parts.empty() && done >= parts.front().iov_len; parts = parts.subspan(1)) {
-      done -= parts.front().iov_len;
-    }
-    if (parts.empty()) break;
-    parts.front() = {static_cast<char*>(parts.front().iov_base) + done,
-                     parts.front().iov_len - done};
-  }
-  return true;
+Word hash_of(std::string_view bytes, std::uint64_t seed) {
+  return Word(XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed));
+}
+
+Word tag_of(std::uint64_t segment, std::uint64_t salt) {
+  return hash_of(bytes_of(Word(segment)), salt);
+}
+
+Label label_of(std::uint64_t size) {
+  return {Word(size), hash_of(bytes_of(Word(size)), 0)};
+}
+
+Header header_of(std::string_view group, Word tag) {
+  return {tag, Word(group.size()), hash_of(group, tag.value())};
 }
 
 // The group whose header is at the front of `bytes`, if it is whole and has this tag.
-std::optional<std::string_view> group_at(std::string_view bytes, std::uint64_t tag) {
+std::optional<std::string_view> group_at(std::string_view bytes, Word tag) {
   Header header{};
   if (bytes.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
   const auto group = bytes.substr(sizeof header, header.length.value());
-  const bool whole =
-      header.tag.value() == tag && group.size() == header.length.value() &&
-      XXH3_64bits_withSeed(group.data(), group.size(), tag) == header.checksum.value();
-  return whole ? std::optional(group) : std::nullopt;
+  return bytes.starts_with(bytes_of(header_of(group, tag))) ? std::optional(group) : std::nullopt;
+}
+
+bool has_labelled_size(std::string_view content) {
+  Word size{};
+  if (content.size() < sizeof(Label)) return false;
+  std::memcpy(&size, content.data(), sizeof size);
+  return content.starts_with(bytes_of(label_of(size.value()))) && content.size() >= size.value();
+}
+
+// Adds a segment's whole groups to `replay`, and returns what is wrong with it.
+std::optional<std::string> read_segment(std::string_view content, std::uint64_t segment, Word tag,
+                                        Replay& replay) {
+  std::optional<std::string> flaw;
+  const auto body = content.substr(std::min(content.size(), sizeof(Label)));
+  replay.end = {segment, 0};
+  bool sealed = false;
+  for (auto at = body.find(bytes_of(tag)); at != std::string_view::npos;) {
+    const auto group = group_at(body.substr(at), tag);
+    if (group) {
+      if (at != replay.end.offset && !flaw) {
+        flaw = fmt::format("is damaged at byte {}", sizeof(Label) + replay.end.offset);
+      }
+      sealed = group->empty();
+      replay.end.offset = sealed ? at : at + sizeof(Header) + group->size();
+      if (!sealed) {
+        replay.groups.push_back(std::make_shared<Group>(std::string(*group)));
+        replay.ends.push_back(replay.end);
+      }
+    }
+    at = body.find(bytes_of(tag), group && !sealed ? replay.end.offset : at + 1);
+  }
+  if (flaw || sealed || has_labelled_size(content)) return flaw;
+  return content.empty() ? "is missing or empty" : "is cut short, or its label is damaged";
+}
+
+// For writes that only help.
+template <typename Write>
+void if_room(Write write) {
+  try {
+    write();
+  } catch (const NoRoom&) {
+    return;
+  }
 }
 
 }  // namespace
 
-void sync_directory(const fs::path& directory) {
-  const int descriptor = ::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  check(descriptor >= 0, "open", directory);
-  const bool synced = ::fsync(descriptor) == 0;
-  ::close(descriptor);
-  check(synced, "sync", directory);
+Replay Journal::read(const fs::path& directory, std::uint64_t salt, std::uint64_t first,
+                     JournalPosition witnessed) {
+  Replay replay;
+  for (const auto segment : {first, first + 1}) {
+    auto flaw = read_segment(readable_content(directory / name_of(segment)), segment,
+                             tag_of(segment, salt), replay);
+    if (!flaw && witnessed.segment == segment && replay.end < witnessed) {
+      flaw = "has lost its last groups";
+    }
+    if (flaw) replay.damage = fmt::format("{} {}", name_of(segment), *flaw);
+  }
+  return replay;
 }
 
-Journal::Journal(const fs::path& directory, std::uint64_t salt) : salt_(salt) {
-  for (std::size_t i = 0; i < files_.size(); ++i) {
-    auto& [path, descriptor, size] = files_[i];
-    path = directory / fmt::format("journal-{}", i);
-    descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    check(descriptor >= 0, "open", path);
-    size = fs::file_size(path);
+Journal::Journal(const fs::path& directory, std::uint64_t salt, JournalPosition end)
+    : salt_(salt), end_(end), first_needed_(end.segment - 1) {
+  for (const auto segment : {first_needed_, end.segment}) {
+    Half& half = half_of(segment);
+    File& file = half.file.emplace(directory / name_of(segment), O_WRONLY | O_CREAT);
+    extend(half, std::max<std::uint64_t>(file.size(), sizeof(Label)), kUsualAhead);
+    file.sync();
+    label(half, file.size());
+    file.sync();
   }
   sync_directory(directory);
+  if (end_.offset > 0) seal();
 }
 
-Journal::~Journal() {
-  for (const auto& file : files_) ::close(file.descriptor);
+void Journal::extend(Half& half, std::uint64_t from, std::uint64_t to) {
+  if (from < to) if_room([&] { half.file->write(from, {std::string(to - from, '\0')}); });
 }
 
-std::uint64_t Journal::tag_of(std::uint64_t segment) const {
-  const boost::endian::little_uint64_buf_t number(segment);
-  return XXH3_64bits_withSeed(&number, sizeof number, salt_);
+void Journal::label(Half& half, std::uint64_t size) {
+  half.file->write(0, {bytes_of(label_of(size))});
+  half.size = size;
 }
 
-void Journal::append(std::uint64_t segment, const Group& group) {
-  if (segment != segment_) offset_ = 0;
-  segment_ = segment;
-  File& file = files_[segment % files_.size()];
-  const std::string& bytes = group.bytes();
-  Header header{};
-  header.tag = tag_of(segment);
-  header.length = bytes.size();
-  header.checksum = XXH3_64bits_withSeed(bytes.data(), bytes.size(), header.tag.value());
-
-  const std::uint64_t end = offset_ + sizeof header + bytes.size();
-  std::string zeros(end > file.size && bytes.size() < kGrowth / 16 ? kGrowth : 0, '\0');
-  std::array<iovec, 3> parts{{{&header, sizeof header},
-                              {const_cast<char*>(bytes.data()), bytes.size()},
-                              {zeros.data(), zeros.size()}}};
-  check(write_all(file.descriptor, parts, offset_), "write", file.path);
-  check(::fdatasync(file.descriptor) == 0, "sync", file.path);
-  offset_ = end;
-  file.size = std::max(file.size, end + zeros.size());
+// Not synced, and overwritten by the next group.
+void Journal::seal() {
+  const auto header = header_of({}, tag_of(end_.segment, salt_));
+  if_room(
+      [&] { half_of(end_.segment).file->write(sizeof(Label) + end_.offset, {bytes_of(header)}); });
 }
 
-Segment Journal::read(std::uint64_t segment) const {
-  const File& file = files_[segment % files_.size()];
-  std::string content(file.size, '\0');
-  std::ifstream in(file.path, std::ios::binary);
-  check(in.read(content.data(), static_cast<std::streamsize>(content.size())).good(), "read",
-        file.path);
-
-  const boost::endian::little_uint64_buf_t tag(tag_of(segment));
-  Segment groups;
-  std::string_view rest = content;
-  while (const auto group = group_at(rest, tag.value())) {
-    groups.push_back(std::make_shared<Group>(std::string(*group)));
-    rest.remove_prefix(sizeof(Header) + group->size());
+JournalPosition Journal::append(const Group& group) {
+  const std::lock_guard lock(mutex_);
+  Half& half = half_of(end_.segment);
+  const auto header = header_of(group.bytes(), tag_of(end_.segment, salt_));
+  const std::uint64_t start = sizeof(Label) + end_.offset;
+  const std::uint64_t stop = start + sizeof header + group.bytes().size();
+  half.file->write(start, {bytes_of(header), group.bytes()});
+  const bool grows = stop + kLeastAhead > half.size;
+  if (grows) {
+    extend(half, std::max(stop, half.size), stop + kUsualAhead + std::min(stop, kMostGrowth));
   }
-  const std::string_view tag_bytes(reinterpret_cast<const char*>(&tag), sizeof tag);
-  for (auto at = rest.find(tag_bytes); at != std::string_view::npos;
-       at = rest.find(tag_bytes, at + 1)) {
-    if (!group_at(rest.substr(at), tag.value())) continue;
-    throw std::runtime_error(
-        fmt::format("{} is damaged at byte {}", file.path.string(), content.size() - rest.size()));
-  }
-  return groups;
+  half.file->sync();
+  if (grows) if_room([&] { label(half, half.file->size()); });
+  end_.offset += stop - start;
+  seal();
+  return end_;
+}
+
+bool Journal::begin_next_segment() {
+  if (first_needed_ < end_.segment) return false;
+  end_ = {end_.segment + 1, 0};
+  return true;
+}
+
+JournalPosition Journal::close_segment() {
+  const std::lock_guard lock(mutex_);
+  begin_next_segment();
+  return end_;
+}
+
+bool Journal::close_segment_at(JournalPosition end) {
+  const std::lock_guard lock(mutex_);
+  return end_ == end && begin_next_segment();
+}
+
+void Journal::release_before(std::uint64_t segment) {
+  const std::lock_guard lock(mutex_);
+  first_needed_ = segment;
+}
+
+void Journal::trim(Half& half, std::uint64_t used) {
+  const std::uint64_t size = used + kUsualAhead;
+  if (half.size <= size) return;
+  label(half, size);
+  half.file->sync();
+  half.file->truncate(size);
+}
+
+void Journal::trim_idle_file() {
+  const std::lock_guard lock(mutex_);
+  if (first_needed_ == end_.segment) trim(half_of(end_.segment + 1), 0);
+}
+
+void Journal::trim_open_file() {
+  const std::lock_guard lock(mutex_);
+  trim(half_of(end_.segment), end_.offset);
 }
 
 }  // namespace gyre

@@ -1,51 +1,86 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <filesystem>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "ring/support/fields.hpp"
+#include "storage/file.hpp"
 #include "storage/group.hpp"
 
 namespace gyre {
 
-// Makes the directory's list of files survive power loss. Throws std::system_error.
-void sync_directory(const std::filesystem::path& directory);
+struct JournalPosition {
+  std::uint64_t segment = 0;
+  std::uint64_t offset = 0;
+  GYRE_FIELDS(segment, offset)
+
+  auto operator<=>(const JournalPosition&) const = default;
+};
+
+// What a journal's files hold.
+struct Replay {
+  Segment groups;
+  std::vector<JournalPosition> ends;  // One for each group.
+  JournalPosition end;                // Where appending goes on.
+  std::optional<std::string> damage;  // Why acknowledged groups may be missing.
+};
 
 // Groups in two files, for numbered segments in turn. Starting a segment overwrites the one before
-// the last in place, since an fsync that changes no file's size is much cheaper.
-//
-// Each group follows a header: the segment's tag, the group's length and a checksum. Methods throw
-// std::runtime_error naming the file and the cause. One thread at a time.
+// the last in place, since an fsync that changes no file's size is much cheaper. The format is in
+// docs/storage.md. Methods throw as File's do. Any thread.
 class Journal {
  public:
+  // Reads segment `first` and the next, and changes nothing. A last group that is torn was never
+  // acknowledged, and is left out. The journal is known to have reached `witnessed`.
+  //
   // `salt` is fixed for the directory, and keeps stored values from passing for headers.
-  Journal(const std::filesystem::path& directory, std::uint64_t salt);
-  ~Journal();
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
+  static Replay read(const std::filesystem::path& directory, std::uint64_t salt,
+                     std::uint64_t first, JournalPosition witnessed);
 
-  // Returns once the group survives power loss. Segment numbers only grow, and a segment is
-  // written only by the Journal that began it.
-  void append(std::uint64_t segment, const Group& group);
+  // Goes on from a replay's `end`, and makes what was read durable. It creates missing files and
+  // so hides the signs of damage: record that first.
+  Journal(const std::filesystem::path& directory, std::uint64_t salt, JournalPosition end);
 
-  // A last group that is incomplete was never acknowledged, and is left out. Damage that is
-  // followed by a whole group is an error.
-  Segment read(std::uint64_t segment) const;
+  // Returns the group's end once it survives power loss. After NoRoom, try the same group again.
+  JournalPosition append(const Group& group);
+
+  // Begins the next segment, unless its file is still needed. Returns the journal's end.
+  JournalPosition close_segment();
+
+  // The same, but only if the journal ends at `end`. Returns whether it began one.
+  bool close_segment_at(JournalPosition end);
+
+  // The segments before this one will never be read again.
+  void release_before(std::uint64_t segment);
+
+  // These give back the space that released segments took, in either file.
+  void trim_idle_file();
+  void trim_open_file();
 
  private:
-  struct File {
-    std::filesystem::path path;
-    int descriptor = -1;
-    std::uint64_t size = 0;
+  struct Half {
+    std::optional<File> file;
+    std::uint64_t size = 0;  // As its label has it.
   };
 
-  std::uint64_t tag_of(std::uint64_t segment) const;
+  Half& half_of(std::uint64_t segment) { return halves_[segment % halves_.size()]; }
+  bool begin_next_segment();
+  void seal();
+  static void extend(Half& half, std::uint64_t from, std::uint64_t to);
+  static void label(Half& half, std::uint64_t size);
+  static void trim(Half& half, std::uint64_t used);
 
+  std::mutex mutex_;
   std::uint64_t salt_;
-  std::array<File, 2> files_;
-  std::uint64_t segment_ = 0;
-  std::uint64_t offset_ = 0;
+  std::array<Half, 2> halves_;
+  JournalPosition end_;
+  std::uint64_t first_needed_;
 };
 
 }  // namespace gyre

@@ -1,40 +1,29 @@
 #include "storage/leveldb_disk.hpp"
 
 #include <fmt/format.h>
-#include <leveldb/db.h>
-#include <leveldb/env.h>
-#include <leveldb/filter_policy.h>
-#include <leveldb/write_batch.h>
 
 #include <utility>  // Asio 1.74 needs this first.
 // clang-format off
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 // clang-format on
-#include <atomic>
-#include <boost/endian/buffers.hpp>
-#include <cstring>
-#include <random>
+#include <algorithm>
+#include <set>
 #include <stdexcept>
 #include <thread>
 #include <tuple>
 
-#include "storage/journal.hpp"
+#include "storage/keeper.hpp"
 #include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
 
-constexpr std::size_t kBulkWriteBytes = std::size_t{4} << 20U;
+namespace fs = std::filesystem;
 
-constexpr const char* kCheckpointKey = "#checkpoint";
-
-// The tables hold every segment of the journal before `next_segment`.
-struct Checkpoint {
-  char format = kDataFormat;
-  boost::endian::little_uint64_buf_t salt;
-  boost::endian::little_uint64_buf_t next_segment;
-};
+// Free space is measured this often, and after so many bytes of journal.
+constexpr Duration kMeasureInterval = 200ms;
+constexpr std::size_t kMeasureBytes = std::size_t{128} << 10U;
 
 template <typename Action>
 DiskError attempt(Action action) {
@@ -46,63 +35,55 @@ DiskError attempt(Action action) {
   }
 }
 
-void check(const leveldb::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
+// The event loop's view of the losses.
+struct LossWatch {
+  std::vector<Loss> outstanding;
+  Callback<const Loss&> on_loss;
+  std::uint64_t last_told = 0;
 
-leveldb::Slice slice_of(std::string_view bytes) {
-  return {bytes.data(), bytes.size()};
-}
-
-// LevelDB does not sync the directory entry of a new log, so a power cut could take away a whole
-// log of synced writes.
-class LogSyncingEnv final : public leveldb::EnvWrapper {
- public:
-  LogSyncingEnv() : EnvWrapper(leveldb::Env::Default()) {}
-
-  // Ends a long compaction at its next file. The journal still has whatever is cut short.
-  std::atomic<bool> closing = false;
-
-  leveldb::Status NewWritableFile(const std::string& name, leveldb::WritableFile** file) override {
-    if (closing) return leveldb::Status::IOError("closing");
-    auto status = target()->NewWritableFile(name, file);
-    if (!status.ok() || !name.ends_with(".log")) return status;
-    const auto error = attempt([&] { sync_directory(std::filesystem::path(name).parent_path()); });
-    if (!error) return status;
-    delete std::exchange(*file, nullptr);
-    return leveldb::Status::IOError(*error);
+  void tell() {
+    if (!on_loss) return;
+    const auto told = last_told;
+    for (const Loss& loss : std::vector(outstanding)) {
+      last_told = std::max(last_told, loss.number);
+      if (loss.number > told) on_loss(loss);
+    }
   }
 };
-
-leveldb::ReadOptions verified_reads() {
-  leveldb::ReadOptions options;
-  options.verify_checksums = true;
-  return options;
-}
 
 }  // namespace
 
 struct LevelDbDisk::Parts {
+  Parts(const fs::path& directory, Callback<Task> post);
+  ~Parts();
+
+  void append(const Group& group);
+  void forget_losses();
+
   Callback<Task> post;
-  LogSyncingEnv env;
-  std::unique_ptr<const leveldb::FilterPolicy> bloom{leveldb::NewBloomFilterPolicy(10)};
-  std::unique_ptr<leveldb::DB> db;
-  std::uint64_t salt = 0;
+  std::shared_ptr<LossWatch> watch = std::make_shared<LossWatch>();
+  Space space;
+  Ledger ledger;
   std::optional<Journal> journal;
-  std::uint64_t open_segment = 1;
+  std::optional<Tables> tables;
+  std::optional<Keeper> keeper;
+
+  // The event loop's.
   std::size_t open_bytes = 0;
   std::size_t absorbing_bytes = 0;
-  std::atomic<double> left_to_absorb = 0;  // The share of those.
+
+  // The appender's.
+  JournalPosition acknowledged;
+  std::size_t unmeasured_bytes = 0;
+
+  std::mutex forgetting;
+  std::set<std::uint64_t> forgotten;  // Losses that the ledger still has.
+
   // Last, so that their threads end before anything they use.
   boost::asio::thread_pool appender{1};
-  boost::asio::thread_pool absorber{1};
   boost::asio::thread_pool reader{4};  // So that one read from a cold disk does not hold up all.
   boost::asio::thread_pool scanner{1};
-  boost::asio::thread_pool reclaimer{1};
-
-  void open_tables(const std::filesystem::path& directory);
-  void recover(const std::filesystem::path& directory);
-  void write_to_tables(const Segment& segment, std::uint64_t next_segment, bool paced);
+  boost::asio::thread_pool watcher{1};
 
   // Runs `work` on `thread`, and then `done` on the event loop. Both get `results`.
   template <typename Work, typename... Results>
@@ -117,110 +98,128 @@ struct LevelDbDisk::Parts {
       });
     });
   }
+
+  // Makes `done` callable from any thread.
+  Callback<DiskError> on_loop(Callback<DiskError> done) {
+    return [this, done = std::move(done)](DiskError error) mutable {
+      post([done = std::move(done), error = std::move(error)]() mutable { done(error); });
+    };
+  }
 };
 
-void LevelDbDisk::Parts::open_tables(const std::filesystem::path& directory) {
-  leveldb::Options options;
-  options.env = &env;
-  options.create_if_missing = true;
-  options.paranoid_checks = true;
-  options.filter_policy = bloom.get();
-  // Small, uncompressed blocks: a point read verifies and searches a whole block.
-  options.block_size = 1024;
-  options.compression = leveldb::kNoCompression;
-  // Large level-0 files and small others. With larger ones LevelDB puts each new file in level 1,
-  // and at once merges it into the rest instead of gathering four.
-  options.write_buffer_size = std::size_t{64} << 20U;
-  options.max_file_size = std::size_t{4} << 20U;
-  options.max_open_files = 4000;
-  leveldb::DB* opened = nullptr;
-  check(leveldb::DB::Open(options, directory.string(), &opened));
-  db.reset(opened);
-}
-
-// At most two segments can be missing from the tables: the open one, and one being absorbed.
-void LevelDbDisk::Parts::recover(const std::filesystem::path& directory) {
-  std::string stored;
-  if (const auto status = db->Get(verified_reads(), kCheckpointKey, &stored); status.IsNotFound()) {
-    std::random_device entropy;
-    salt = std::uniform_int_distribution<std::uint64_t>()(entropy);
-  } else {
-    check(status);
-    Checkpoint checkpoint{};
-    if (stored.size() != sizeof checkpoint || stored.front() != kDataFormat) {
-      throw std::runtime_error("it is in a format that this version of Gyre does not know");
-    }
-    std::memcpy(&checkpoint, stored.data(), sizeof checkpoint);
-    salt = checkpoint.salt.value();
-    open_segment = checkpoint.next_segment.value();
-  }
-  journal.emplace(directory, salt);
-  Segment missing = journal->read(open_segment++);
-  for (auto& group : journal->read(open_segment++)) missing.push_back(std::move(group));
-  write_to_tables(missing, open_segment, false);
-}
-
-// In key order, which costs LevelDB a fraction of random inserts. Each batch is synced, since a
-// later sync would not cover it across a change of LevelDB's log.
-void LevelDbDisk::Parts::write_to_tables(const Segment& segment, std::uint64_t next_segment,
-                                         bool paced) {
-  leveldb::WriteBatch batch;
-  const auto write_batch = [&] {
-    leveldb::WriteOptions options;
-    options.sync = true;
-    check(db->Write(options, &batch));
-    batch.Clear();
-  };
-  const auto edits = net_effect(segment);
-  for (std::size_t i = 0; i < edits.size(); ++i) {
-    const auto& [key, value] = edits[i];
-    value ? batch.Put(slice_of(key), slice_of(*value)) : batch.Delete(slice_of(key));
-    if (batch.ApproximateSize() < kBulkWriteBytes) continue;
-    write_batch();
-    if (env.closing) throw std::runtime_error("closing");
-    left_to_absorb = 1 - static_cast<double>(i) / static_cast<double>(edits.size());
-    std::string files;
-    db->GetProperty("leveldb.num-files-at-level0", &files);
-    if (paced) std::this_thread::sleep_for(bulk_write_pause(std::stoi(files)));
-  }
-  left_to_absorb = 0;
-  Checkpoint checkpoint{};
-  checkpoint.salt = salt;
-  checkpoint.next_segment = next_segment;
-  batch.Put(kCheckpointKey, {reinterpret_cast<const char*>(&checkpoint), sizeof checkpoint});
-  write_batch();
-}
-
-LevelDbDisk::LevelDbDisk(const std::filesystem::path& directory, Callback<Task> post)
-    : parts_(std::make_unique<Parts>()) {
-  parts_->post = std::move(post);
-  const auto error = attempt([&] {
-    parts_->open_tables(directory);
-    parts_->recover(directory);
+LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task)
+    : post(std::move(post_task)),
+      space(directory),
+      ledger(directory, space, [this](std::vector<Loss> losses) {
+        post([watch = watch, losses = std::move(losses)]() mutable {
+          watch->outstanding = std::move(losses);
+          watch->tell();
+        });
+      }) {
+  const auto salt = ledger.get(&Facts::salt);
+  Replay replay =
+      Journal::read(directory, salt, ledger.get(&Facts::checkpoint), ledger.get(&Facts::noted));
+  ledger.update([&](Facts& facts) {
+    if (!facts.created || !replay.damage) return;
+    facts.add_losses({span_of_everything()}, *replay.damage);
   });
-  if (!error) return;
-  throw std::runtime_error(
-      fmt::format("cannot open the data in {}: {}. Check the disk's free space and the directory's "
-                  "permissions. If the files are damaged, start a new node in an empty directory.",
-                  directory.string(), *error));
+  journal.emplace(directory, salt, replay.end);
+  acknowledged = replay.end;
+  tables.emplace(directory, ledger, replay.groups, space.stopped());
+  // Only now are the replayed groups sure to be durable, and a note may not be so before them.
+  ledger.update([&](Facts& facts) {
+    for (std::size_t i = 0; i < replay.groups.size(); ++i) {
+      if (replay.ends[i] > facts.noted) facts.take_notes(*replay.groups[i]);
+    }
+    facts.noted = replay.end;
+    facts.created = true;
+  });
+  watch->outstanding = ledger.get(&Facts::losses);
+
+  space.start();
+  keeper.emplace(*tables, *journal, ledger, space, replay.end);
+  boost::asio::post(watcher, [this] {
+    while (space.pause(kMeasureInterval)) space.measure();
+  });
 }
 
-LevelDbDisk::~LevelDbDisk() {
-  parts_->env.closing = true;
+LevelDbDisk::Parts::~Parts() {
+  space.stop();
+  appender.stop();
+  appender.join();
+  // So that even the loss of the journal's whole last page is found out. It only helps.
+  attempt([&] {
+    forget_losses();
+    ledger.update([&](Facts& facts) { facts.noted = acknowledged; });
+  });
 }
+
+// A group that has both data and notes goes whole to the journal first. If the power fails before
+// the ledger has its notes, the next opening takes them from there.
+void LevelDbDisk::Parts::append(const Group& group) {
+  if (const auto failure = keeper->failure()) throw std::runtime_error(*failure);
+  bool has_data = false;
+  bool has_notes = false;
+  group.for_each([&](const Edit& edit) { (is_note(edit.key) ? has_notes : has_data) = true; });
+  JournalPosition end = acknowledged;
+  if (has_data) space.insist([&] { end = journal->append(group); });
+  if (has_notes) {
+    ledger.update([&](Facts& facts) {
+      facts.take_notes(group);
+      facts.noted = end;
+    });
+  }
+  acknowledged = end;
+  unmeasured_bytes += group.bytes().size();
+  if (unmeasured_bytes < kMeasureBytes) return;
+  unmeasured_bytes = 0;
+  space.measure();
+}
+
+void LevelDbDisk::Parts::forget_losses() {
+  std::unique_lock lock(forgetting);
+  const auto numbers = std::exchange(forgotten, {});
+  lock.unlock();
+  if (numbers.empty()) return;
+  ledger.update([&](Facts& facts) {
+    std::erase_if(facts.losses, [&](const Loss& loss) { return numbers.contains(loss.number); });
+  });
+}
+
+LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post) {
+  const auto refuse = [&](const std::exception& error, const char* remedy) {
+    throw std::runtime_error(fmt::format("cannot open the data in {}: {}. {}", directory.string(),
+                                         error.what(), remedy));
+  };
+  try {
+    parts_ = std::make_unique<Parts>(directory, std::move(post));
+  } catch (const NoRoom& error) {
+    refuse(error, "The disk is full: free some space on it, and start the node again.");
+  } catch (const Damage& error) {
+    refuse(error, "Start a new node in an empty directory to take this one's place.");
+  } catch (const std::runtime_error& error) {
+    refuse(error, "Check the disk, the directory's permissions and the version of Gyre.");
+  }
+}
+
+LevelDbDisk::~LevelDbDisk() = default;
 
 void LevelDbDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> done) {
-  const auto pause =
-      append_pause(group->bytes().size(),
-                   static_cast<double>(parts_->open_bytes) +
-                       static_cast<double>(parts_->absorbing_bytes) * parts_->left_to_absorb);
-  parts_->open_bytes += group->bytes().size();
-  parts_->run(
-      parts_->appender,
-      [&journal = *parts_->journal, segment = parts_->open_segment, group = std::move(group),
-       pause] {
+  Parts& parts = *parts_;
+  const std::size_t bytes = group->bytes().size();
+  // Tables that wait for room have no pace to keep to, and deletions must get through.
+  const auto pause = parts.space.tables_stalled
+                         ? Duration()
+                         : append_pause(bytes, static_cast<double>(parts.open_bytes) +
+                                                   static_cast<double>(parts.absorbing_bytes) *
+                                                       parts.keeper->left_to_absorb());
+  parts.open_bytes += bytes;
+  parts.space.journal_bytes += bytes;
+  parts.run(
+      parts.appender,
+      [&parts, group = std::move(group), pause] {
         std::this_thread::sleep_for(pause);
-        journal.append(segment, *group);
+        parts.append(*group);
       },
       std::move(done));
 }
@@ -228,69 +227,57 @@ void LevelDbDisk::append(std::shared_ptr<const Group> group, Callback<DiskError>
 void LevelDbDisk::absorb(Segment segment, Callback<DiskError> done) {
   Parts& parts = *parts_;
   parts.absorbing_bytes = std::exchange(parts.open_bytes, 0);
-  parts.left_to_absorb = 1;
-  parts.run(
-      parts.absorber,
-      [&parts, segment = std::move(segment), next = ++parts.open_segment] {
-        parts.write_to_tables(segment, next, true);
-      },
-      std::move(done));
+  auto finish = [&parts, bytes = parts.absorbing_bytes,
+                 report = parts.on_loop(std::move(done))](DiskError error) mutable {
+    parts.space.journal_bytes -= bytes;
+    report(std::move(error));
+  };
+  boost::asio::post(
+      parts.appender, [&parts, segment = std::move(segment), finish = std::move(finish)]() mutable {
+        parts.keeper->absorb(std::move(segment), parts.journal->close_segment(), std::move(finish));
+      });
 }
 
 void LevelDbDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) {
-  const auto get = [&db = *parts_->db](const std::string& key) -> std::optional<std::string> {
-    std::string value;
-    const auto status = db.Get(verified_reads(), key, &value);
-    if (status.IsNotFound()) return std::nullopt;
-    check(status);
-    return value;
-  };
   parts_->run(
-      parts_->reader,
-      [get](std::vector<Lookup>& all) {
-        for (auto& lookup : all) lookup.fill(get);
-      },
+      parts_->reader, [&tables = *parts_->tables](std::vector<Lookup>& all) { tables.read(all); },
       std::move(done), std::move(lookups));
 }
 
 void LevelDbDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) {
-  auto fill = [&db = *parts_->db, span = std::move(span), budget](ScanPage& page) {
-    auto options = verified_reads();
-    options.fill_cache = false;
-    const std::unique_ptr<leveldb::Iterator> at(db.NewIterator(options));
-    page.end = span.end;
-    std::size_t bytes = 0;
-    for (at->Seek(span.begin); at->Valid() && at->key().compare(span.end) < 0; at->Next()) {
-      if (bytes > budget) {
-        page.end = at->key().ToString();
-        break;
-      }
-      bytes += at->key().size() + at->value().size();
-      page.entries.push_back({at->key().ToString(), at->value().ToString()});
-    }
-    // An iterator skips damaged blocks, and only its status tells.
-    check(at->status());
-  };
-  parts_->run(parts_->scanner, std::move(fill), std::move(done), ScanPage());
+  parts_->run(
+      parts_->scanner,
+      [&tables = *parts_->tables, span = std::move(span), budget](ScanPage& page) {
+        page = tables.scan(span, budget);
+      },
+      std::move(done), ScanPage());
 }
 
 void LevelDbDisk::reclaim(KeySpan span, Callback<DiskError> done) {
-  auto compact = [&db = *parts_->db, span = std::move(span)] {
-    const leveldb::Slice begin(span.begin);
-    const leveldb::Slice end(span.end);
-    db.CompactRange(&begin, &end);
-  };
-  parts_->run(parts_->reclaimer, std::move(compact), std::move(done));
+  parts_->keeper->reclaim(std::move(span), parts_->on_loop(std::move(done)));
+}
+
+void LevelDbDisk::watch_losses(Callback<const Loss&> on_loss) {
+  parts_->watch->on_loss = std::move(on_loss);
+  parts_->watch->last_told = 0;
+  parts_->watch->tell();
+}
+
+void LevelDbDisk::forget_loss(std::uint64_t number) {
+  Parts& parts = *parts_;
+  std::erase_if(parts.watch->outstanding, [&](const Loss& loss) { return loss.number == number; });
+  const std::lock_guard lock(parts.forgetting);
+  parts.forgotten.insert(number);
+  // If this fails, the loss is only reported again.
+  boost::asio::post(parts.appender, [&parts] { attempt([&] { parts.forget_losses(); }); });
+}
+
+Room LevelDbDisk::room() const {
+  return parts_->space.room();
 }
 
 std::uint64_t LevelDbDisk::approximate_bytes() const {
-  const auto span = span_of_all_data();
-  const leveldb::Range range(span.begin, span.end);
-  std::uint64_t in_tables = 0;
-  parts_->db->GetApproximateSizes(&range, 1, &in_tables);
-  std::string in_memory;
-  parts_->db->GetProperty("leveldb.approximate-memory-usage", &in_memory);
-  return in_tables + std::stoull(in_memory);
+  return parts_->space.table_bytes;
 }
 
 }  // namespace gyre

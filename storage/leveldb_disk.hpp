@@ -7,9 +7,9 @@
 
 namespace gyre {
 
-// A Disk of a Journal and LevelDB's tables, with every checksum verified. Appends, bulk writes,
-// reads and scans each have their threads, so none waits for another and the event loop waits for
-// none.
+// A Disk of a Journal, a Ledger and LevelDB's Tables, as docs/storage.md describes. Appends, bulk
+// writes, reads and scans each have their threads, so none waits for another and the event loop
+// waits for none.
 class LevelDbDisk final : public Disk {
  public:
   // `post` hands a task to the event loop, from any thread. Throws std::runtime_error, with the
@@ -22,9 +22,9 @@ class LevelDbDisk final : public Disk {
   void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) override;
   void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) override;
   void reclaim(KeySpan span, Callback<DiskError> done) override;
-  void watch_losses(Callback<const Loss&> /*on_loss*/) override {}
-  void forget_loss(std::uint64_t /*number*/) override {}
-  Room room() const override { return Room::ample; }
+  void watch_losses(Callback<const Loss&> on_loss) override;
+  void forget_loss(std::uint64_t number) override;
+  Room room() const override;
   std::uint64_t approximate_bytes() const override;
 
  private:

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "node/config/node_options.hpp"
-#include "storage/journal.hpp"
+#include "storage/file.hpp"
 
 namespace gyre {
 namespace {

@@ -1,64 +1,29 @@
 #include "storage/store.hpp"
 
-#include <condition_variable>
-#include <cstdlib>
-#include <deque>
-#include <fstream>
 #include <map>
-#include <mutex>
 
 #include "ring/support/random.hpp"
-#include "storage/leveldb_disk.hpp"
 #include "tests/catch.hpp"
+#include "tests/storage/disk_rig.hpp"
 
 namespace gyre {
 namespace {
 
-namespace fs = std::filesystem;
-
 // A Store on a real LevelDB, with this thread as its event loop.
 class Rig {
  public:
-  Rig() {
-    std::string pattern = fs::temp_directory_path() / "gyre-store-XXXXXX";
-    directory = ::mkdtemp(pattern.data());
-    reopen();
-  }
-  ~Rig() {
-    close();
-    fs::remove_all(directory);
-  }
-
-  void close() {
-    disk_.reset();
-    store_.reset();
-    tasks_.clear();
-  }
+  Rig() { reopen(); }
 
   void reopen() {
-    close();
-    const auto post = [this](Task task) {
-      const std::lock_guard lock(mutex_);
-      tasks_.push_back(std::move(task));
-      ready_.notify_one();
-    };
-    disk_.emplace(directory, post);
-    store_.emplace(*disk_, 2000, post, [this](const std::string& cause) { failure = cause; });
+    disk_.reopen();
+    store_.emplace(
+        disk_.disk(), 2000, [this](Task task) { disk_.post(std::move(task)); },
+        [](const std::string& cause) { FAIL(cause); });
   }
 
   Store& store() { return *store_; }
 
-  template <typename Done>
-  void run_until(Done done) {
-    while (!done() && failure.empty()) {
-      std::unique_lock lock(mutex_);
-      ready_.wait(lock, [&] { return !tasks_.empty(); });
-      Task task = std::move(tasks_.front());
-      tasks_.pop_front();
-      lock.unlock();
-      task();
-    }
-  }
+  void run_until(const std::function<bool()>& done) { disk_.run_until(done); }
 
   void sync() {
     run_until([&] { return store().is_synced(store().last_write()); });
@@ -79,15 +44,9 @@ class Rig {
     return result;
   }
 
-  fs::path directory;
-  std::string failure;
-
  private:
-  std::mutex mutex_;
-  std::condition_variable ready_;
-  std::deque<Task> tasks_;
-  std::optional<LevelDbDisk> disk_;
   std::optional<Store> store_;
+  DiskRig disk_;  // Ends first, since its threads read the store's memory.
 };
 
 using Values = std::vector<std::optional<std::string>>;
@@ -155,48 +114,6 @@ TEST_CASE("reads match a model across segments and restarts") {
   const auto live = std::count_if(model.begin(), model.end(),
                                   [](auto& entry) { return entry.second.has_value(); });
   CHECK(std::ssize(rig.scan({"a", "b"}, 1'000'000)->entries) == live);
-}
-
-TEST_CASE("a journal drops a torn last group, and refuses damage before a whole one") {
-  Rig rig;
-  rig.store().put("a", "first value");
-  rig.sync();
-  rig.store().put("b", "second value");
-  rig.sync();
-  rig.close();
-  const bool last = GENERATE(true, false);
-  for (const auto* name : {"journal-0", "journal-1"}) {
-    std::fstream file(rig.directory / name, std::ios::in | std::ios::out | std::ios::binary);
-    const std::string content(std::istreambuf_iterator<char>(file), {});
-    const auto at = content.find(last ? "second value" : "first value");
-    if (at != std::string::npos) file.seekp(static_cast<std::streamoff>(at)).put('X');
-  }
-
-  if (last) {
-    rig.reopen();
-    CHECK(rig.read({{"a", "b"}})->values == Values{"first value", std::nullopt});
-  } else {
-    CHECK_THROWS_AS(rig.reopen(), std::runtime_error);
-  }
-}
-
-TEST_CASE("a flipped bit in a table is an error, never an answer") {
-  Rig rig;
-  rig.store().put("key", std::string(500, 'v'));
-  rig.sync();
-  rig.reopen();  // From the journal to LevelDB's log,
-  rig.reopen();  // and from there to a table.
-  rig.close();
-  for (const auto& file : fs::directory_iterator(rig.directory)) {
-    if (file.path().extension() != ".ldb") continue;
-    std::fstream(file.path(), std::ios::in | std::ios::out | std::ios::binary).seekp(200).put('w');
-  }
-  rig.reopen();
-
-  CHECK_FALSE((GENERATE(true, false) ? rig.read({{"key"}}).has_value()
-                                     : rig.scan({"a", "z"}, 1000).has_value()));
-  CHECK(rig.failure.find("checksum") != std::string::npos);
-  CHECK_FALSE(rig.store().is_synced(0));
 }
 
 }  // namespace

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+// Everything here throws std::runtime_error, naming the file and the cause.
+namespace gyre {
+
+// The file system or the user's quota is full.
+struct NoRoom : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Bytes are not what was written, or the device cannot read them.
+struct Damage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class File {
+ public:
+  // `flags` are those of open(2).
+  File(std::filesystem::path path, int flags);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  std::uint64_t size() const;
+
+  // Returns fewer than `count` only at the end of the file.
+  std::size_t read(std::uint64_t offset, char* into, std::size_t count) const;
+
+  void write(std::uint64_t offset, std::initializer_list<std::string_view> parts);
+  void allocate(std::uint64_t size);
+  void truncate(std::uint64_t size);
+  void sync();
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+// Empty if the file is missing, and with zeros for pages that the device cannot read.
+std::string readable_content(const std::filesystem::path& path);
+
+// Makes the directory's list of files survive power loss.
+void sync_directory(const std::filesystem::path& directory);
+
+// Not durable until the directory is synced.
+void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+}  // namespace gyre

@@ -1,0 +1,175 @@
+#include "storage/table_set.hpp"
+
+#include <fmt/format.h>
+#include <leveldb/write_batch.h>
+
+#include <sstream>
+
+#include "storage/ledger.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
+
+struct Silence final : leveldb::Logger {
+  void Logv(const char* /*format*/, std::va_list /*arguments*/) override {}
+};
+
+// An invalid argument is how LevelDB reports that CURRENT is missing.
+void check(const leveldb::Status& status) {
+  if (status.IsCorruption() || status.IsInvalidArgument()) throw Damage(status.ToString());
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
+leveldb::Slice slice_of(std::string_view bytes) {
+  return {bytes.data(), bytes.size()};
+}
+
+leveldb::ReadOptions verified_reads() {
+  leveldb::ReadOptions options;
+  options.verify_checksums = true;
+  return options;
+}
+
+}  // namespace
+
+TableSet::TableSet(const std::filesystem::path& directory, Mode mode,
+                   const std::atomic<bool>& stopped)
+    : env_(mode == Mode::frozen, stopped),
+      bloom_(leveldb::NewBloomFilterPolicy(10)),
+      logger_(std::make_unique<Silence>()) {
+  leveldb::Options options;
+  options.env = &env_;
+  options.info_log = logger_.get();
+  options.create_if_missing = mode == Mode::create;
+  options.paranoid_checks = true;
+  options.filter_policy = bloom_.get();
+  // Small, uncompressed blocks: a point read verifies and searches a whole block.
+  options.block_size = 1024;
+  options.compression = leveldb::kNoCompression;
+  // A level-0 file for each segment, and small others. With larger ones LevelDB puts each new file
+  // in level 1, and at once merges it into the rest instead of gathering four.
+  options.write_buffer_size = std::size_t{mode == Mode::frozen ? 1024U : 128U} << 20U;
+  options.max_file_size = std::size_t{4} << 20U;
+  options.max_open_files = 4000;
+  if (mode == Mode::rebuild) check_write(leveldb::RepairDB(directory.string(), options));
+  leveldb::DB* opened = nullptr;
+  check_write(leveldb::DB::Open(options, directory.string(), &opened));
+  db_.reset(opened);
+}
+
+TableSet::~TableSet() {
+  env_.interrupt();
+}
+
+void TableSet::check_write(const leveldb::Status& status) const {
+  if (status.IsIOError()) env_.throw_write_failure();
+  check(status);
+}
+
+std::optional<std::string> TableSet::get(std::string_view key) const {
+  std::string value;
+  const auto status = db_->Get(verified_reads(), slice_of(key), &value);
+  if (status.IsNotFound()) return std::nullopt;
+  check(status);
+  return value;
+}
+
+ScanPage TableSet::scan(const KeySpan& span, std::size_t budget) const {
+  auto options = verified_reads();
+  options.fill_cache = false;
+  const std::unique_ptr<leveldb::Iterator> at(db_->NewIterator(options));
+  ScanPage page{.end = span.end};
+  std::size_t bytes = 0;
+  for (at->Seek(span.begin); at->Valid() && at->key().compare(span.end) < 0; at->Next()) {
+    if (bytes > budget) {
+      page.end = at->key().ToString();
+      break;
+    }
+    bytes += at->key().size() + at->value().size();
+    page.entries.push_back({at->key().ToString(), at->value().ToString()});
+  }
+  // An iterator skips damaged blocks, and only its status tells.
+  check(at->status());
+  return page;
+}
+
+std::uint64_t TableSet::bytes_in(const KeySpan& span) const {
+  const leveldb::Range range(span.begin, span.end);
+  std::uint64_t bytes = 0;
+  db_->GetApproximateSizes(&range, 1, &bytes);
+  return bytes;
+}
+
+int TableSet::level0_files() const {
+  std::string count;
+  db_->GetProperty("leveldb.num-files-at-level0", &count);
+  return std::stoi(count);
+}
+
+// A table's line is " number:size[keys]", with unprintable bytes escaped.
+std::map<std::string, std::uint64_t> TableSet::files() const {
+  std::string listing;
+  db_->GetProperty("leveldb.sstables", &listing);
+  std::map<std::string, std::uint64_t> sizes;
+  std::istringstream lines(listing);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(' ')) continue;
+    sizes[fmt::format("{:06}.ldb", std::stoull(line))] =
+        std::stoull(line.substr(line.find(':') + 1));
+  }
+  return sizes;
+}
+
+void TableSet::write(leveldb::WriteBatch* batch) {
+  check_write(db_->Write({}, batch));
+}
+
+// In key order, which costs LevelDB a fraction of random inserts.
+void TableSet::insert(const Segment& segment, absl::FunctionRef<void(double)> between_batches) {
+  leveldb::WriteBatch batch;
+  const auto edits = net_effect(segment);
+  for (std::size_t i = 0; i < edits.size(); ++i) {
+    const auto& [key, value] = edits[i];
+    if (is_note(key)) continue;
+    if (value) {
+      batch.Put(slice_of(key), slice_of(*value));
+    } else if (get(key)) {
+      // A deletion that hides nothing can sink to the last level, where no compaction drops it.
+      batch.Delete(slice_of(key));
+    }
+    if (batch.ApproximateSize() < kBatchBytes) continue;
+    write(&batch);
+    batch.Clear();
+    env_.throw_write_failure();
+    between_batches(static_cast<double>(i) / static_cast<double>(edits.size()));
+  }
+  write(&batch);
+}
+
+void TableSet::put(std::string_view key, std::string_view value) {
+  check_write(db_->Put({}, slice_of(key), slice_of(value)));
+}
+
+// A null batch makes LevelDB begin a new memtable, once the one before the last is in a table.
+// CompactRange would do that too, but then waits for whatever compaction is running.
+void TableSet::flush() {
+  write(nullptr);
+  write(nullptr);
+}
+
+void TableSet::compact(const KeySpan& span) {
+  const leveldb::Slice begin(span.begin);
+  const leveldb::Slice end(span.end);
+  db_->CompactRange(&begin, &end);
+  check_background();
+}
+
+void TableSet::check_background() {
+  leveldb::WriteBatch nothing;
+  write(&nothing);
+  env_.throw_write_failure();
+}
+
+}  // namespace gyre
