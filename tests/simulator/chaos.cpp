@@ -1,5 +1,6 @@
 #include "tests/simulator/chaos.hpp"
 
+#include <set>
 #include <stdexcept>
 
 #include "tests/simulator/convergence.hpp"
@@ -38,6 +39,7 @@ Plan draw_plan(std::uint64_t seed) {
                   .segment_bytes = random.chance(0.5) ? 2000U : 1U << 20U,
                   .most_page_entries = static_cast<std::size_t>(from(1, 12))};
   if (random.chance(0.95)) plan.cluster.keyspaces = random.chance(0.7) ? 1 : 2;
+  if (random.chance(0.3)) plan.cluster.most_sync = random.between(3ms, 30ms);
   if (random.chance(0.85)) plan.cluster.tombstone_grace = kShortGrace;
   plan.workload = {.clients = is_long ? from(3, 10) : from(1, 3),
                    .keys = is_long ? from(1, 40) : from(1, random.chance(0.7) ? 2 : 6),
@@ -47,7 +49,7 @@ Plan draw_plan(std::uint64_t seed) {
                    .large_values = random.chance(0.25) ? 0.04 : 0};
   plan.storms = is_long ? from(2, 4) : from(1, 2);
   plan.strikes = is_long ? from(8, 16) : from(10, 16) / plan.storms;
-  plan.rush = from(16, 40);
+  plan.rush = from(12, 34);
   plan.longest_lull = random.between(20ms, is_long || random.chance(0.2) ? 900ms : 300ms);
   return plan;
 }
@@ -55,7 +57,9 @@ Plan draw_plan(std::uint64_t seed) {
 class Run {
  public:
   Run(const Plan& plan, Tallies& tallies, bool repair)
-      : plan_(plan), tallies_(tallies), repair_(repair) {}
+      : plan_(plan), tallies_(tallies), repair_(repair) {
+    cluster_.on_edit = [this](const Edit& edit) { notice(edit); };
+  }
 
   std::optional<std::string> find_violation() {
     for (int storm = 0; storm < plan_.storms; ++storm) {
@@ -63,8 +67,8 @@ class Run {
       for (int strike = 0; strike < plan_.strikes; ++strike) strike_under_load();
     }
     const int members = nemesis_.finish();
-    workload_.stop();
     cluster_.settle(members);
+    workload_.stop();
     converge();
     read_back();
     count();
@@ -72,19 +76,37 @@ class Run {
   }
 
  private:
+  // An epoch's first moments and a purge are over in milliseconds, so chance alone would seldom put
+  // a command or a fault there.
+  void notice(const Edit& edit) {
+    if (edit.key == kRingNote && rings_.emplace(*edit.value).second) {
+      workload_.rush(plan_.rush);
+      interrupted_ = interrupted_ || random_.chance(0.4);
+    } else if (!edit.value && PartitionKey::of_record(edit.key)) {
+      interrupted_ = interrupted_ || random_.chance(0.05);
+    }
+  }
+
+  void wait(Duration most) {
+    interrupted_ = false;
+    cluster_.scheduler().run_until([this] { return interrupted_; }, most);
+  }
+
   // The fault lands among commands in flight.
   void strike_under_load() {
     workload_.rush(plan_.rush);
-    cluster_.run_for(random_.between(0ms, 12ms));
+    cluster_.run_for(random_.between(0ms, 4 * plan_.cluster.most_sync));
     nemesis_.strike();
-    cluster_.run_for(random_.between(0ms, plan_.longest_lull));
+    wait(random_.between(0ms, plan_.longest_lull));
   }
 
   // It ends before, during or after the purges.
   void calm() {
     nemesis_.heal();
-    cluster_.run_for(random_.between(1500ms, 5s));
-    tallies_[Tally::purged_under_load] += sum_of_netstats()[Tally::purged_tombstones];
+    cluster_.run_for(kShortGrace);
+    wait(random_.between(500ms, 5s));
+    if (!interrupted_)
+      tallies_[Tally::purged_under_load] = sum_of_netstats()[Tally::purged_tombstones];
   }
 
   // Twice, so that the frames still under way meet a cluster that has purged what they are about.
@@ -143,6 +165,8 @@ class Run {
   Plan plan_;
   Tallies& tallies_;
   bool repair_;
+  std::set<std::string> rings_;
+  bool interrupted_ = false;
   SimCluster cluster_{plan_.cluster};
   Random& random_ = cluster_.scheduler().random();
   Workload workload_{cluster_, plan_.workload};

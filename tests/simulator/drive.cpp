@@ -22,6 +22,7 @@ std::optional<std::string> apply_edit(const Edit& edit, Platter& entries) {
 void Drive::write(const Group& group, Random& random) {
   group.for_each([&](const Edit& edit) {
     auto former = apply_edit(edit, platter);
+    if (on_edit) on_edit(edit);
     if (!former) return;
     auto at = former_values_.find(edit.key);
     if (at == former_values_.end()) at = former_values_.try_emplace(std::string(edit.key)).first;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -37,6 +38,7 @@ struct Drive {
   Room room = Room::ample;
   std::vector<Damage> damages;
   Counts counts;
+  std::function<void(const Edit&)> on_edit;  // As it reaches the platter. May be empty.
 
   void write(const Group& group, Random& random);
 

@@ -54,6 +54,7 @@ void Machine::start() {
   settings.fresh_id = make_uuid<NodeId>(high, random().next());
   run_ = std::make_unique<Run>(*this);
   run_->disk.most_page_entries = most_page_entries;
+  run_->disk.most_sync = most_sync;
 }
 
 void Machine::cut_power() {
@@ -88,11 +89,11 @@ std::vector<Loss> Machine::losses() const {
 }
 
 std::optional<Ring> Machine::stored_ring() const {
-  return read_note<Ring>(platter, "n/ring");
+  return read_note<Ring>(platter, kRingNote);
 }
 
 void Machine::store_ring(const Ring& ring) {
-  codec::append(platter["n/ring"] = {kDataFormat}, ring);
+  codec::append(platter[kRingNote] = {kDataFormat}, ring);
 }
 
 std::optional<Member> Machine::stored_member() const {

@@ -11,6 +11,8 @@
 
 namespace gyre {
 
+inline constexpr const char* kRingNote = "n/ring";
+
 // A simulated computer that runs one real Node. Its drive outlives each run.
 class Machine final : private Runtime, private Network, private NodeHost {
  public:
@@ -26,6 +28,7 @@ class Machine final : private Runtime, private Network, private NodeHost {
   Room& room = drive.room;  // With none an append waits. Unless it is ample, an absorb may wait.
   Duration clock_error{};
   std::size_t most_page_entries = 1000;
+  Duration most_sync = SimDisk::kMostSync;
 
   void start();
   void cut_power();  // Unsynced writes vanish, and clients lose their connections.

@@ -64,7 +64,7 @@ void Nemesis::heal() {
     if (!machine.powered()) continue;
     machine.disk().failing = false;
     machine.disk().least_sync = SimDisk::kLeastSync;
-    machine.disk().most_sync = SimDisk::kMostSync;
+    machine.disk().most_sync = machine.most_sync;
   }
 }
 

@@ -41,7 +41,12 @@ int SimCluster::add_machine() {
     settings.seeds.push_back(Machine::address_of(seed));
   }
   machines_.push_back(std::make_unique<Machine>(scheduler_, network_, index, std::move(settings)));
-  machines_.back()->most_page_entries = options_.most_page_entries;
+  Machine& machine = *machines_.back();
+  machine.most_page_entries = options_.most_page_entries;
+  machine.most_sync = options_.most_sync;
+  machine.drive.on_edit = [this](const Edit& edit) {
+    if (on_edit) on_edit(edit);
+  };
   return index;
 }
 
@@ -72,7 +77,7 @@ bool SimCluster::stores_one_settled_ring(int members) {
   const std::string* first = nullptr;
   for (const int node : nodes) {
     const Platter& platter = (*this)[node].platter;
-    const auto note = platter.find("n/ring");
+    const auto note = platter.find(kRingNote);
     if (note == platter.end() || (first != nullptr && *first != note->second)) return false;
     first = &note->second;
   }

@@ -17,6 +17,7 @@ struct SimOptions {
   std::size_t cache_bytes = std::size_t{1} << 20U;
   std::size_t segment_bytes = 20'000;
   std::size_t most_page_entries = 1000;
+  Duration most_sync = SimDisk::kMostSync;
   Duration tombstone_grace = NodeSettings().tombstone_grace;
   // Fewer make a ring change cheaper: it visits every range of each. Only if the cluster is formed.
   std::size_t keyspaces = kDefaultKeyspaces;
@@ -28,6 +29,9 @@ struct SimOptions {
 class SimCluster {
  public:
   explicit SimCluster(const SimOptions& options);
+
+  // Hears of each edit that reaches any platter. It may schedule work, but not do any.
+  std::function<void(const Edit&)> on_edit;
 
   Scheduler& scheduler() { return scheduler_; }
   SimNetwork& network() { return network_; }
