@@ -29,6 +29,8 @@ leveldb::Slice slice_of(std::string_view bytes) {
 leveldb::ReadOptions verified_reads() {
   leveldb::ReadOptions options;
   options.verify_checksums = true;
+  // The node caches what is hot, and a cached block would hide damage from a scrub.
+  options.fill_cache = false;
   return options;
 }
 
@@ -77,9 +79,7 @@ std::optional<std::string> TableSet::get(std::string_view key) const {
 }
 
 ScanPage TableSet::scan(const KeySpan& span, std::size_t budget) const {
-  auto options = verified_reads();
-  options.fill_cache = false;
-  const std::unique_ptr<leveldb::Iterator> at(db_->NewIterator(options));
+  const std::unique_ptr<leveldb::Iterator> at(db_->NewIterator(verified_reads()));
   ScanPage page{.end = span.end};
   std::size_t bytes = 0;
   for (at->Seek(span.begin); at->Valid() && at->key().compare(span.end) < 0; at->Next()) {

@@ -1,7 +1,11 @@
-#include <cstdlib>
+#include <xxhash.h>
+
+#include <boost/endian/buffers.hpp>
 #include <set>
 
+#include "storage/file.hpp"
 #include "tests/catch.hpp"
+#include "tests/process/mentions.hpp"
 #include "tests/storage/disk_rig.hpp"
 #include "tests/storage/files.hpp"
 
@@ -94,7 +98,7 @@ TEST_CASE("whatever file is damaged, each key is right or in a reported loss") {
   survive_damage(GENERATE(range(0U, 6U)));
 }
 
-TEST_CASE("the same, for many seeds", "[.acceptance]") {
+TEST_CASE("damage to any file, for many seeds", "[.acceptance]") {
   survive_damage(GENERATE(range(6U, 200U)));
 }
 
@@ -131,6 +135,36 @@ TEST_CASE("damage that only a compaction meets is reported, and writing goes on"
   CHECK_FALSE(rig.reclaim());
   CHECK(rig.losses.size() == 1);
   CHECK(rig.verify(rig.read_all()).size() <= 10);
+}
+
+TEST_CASE("reads, an absorption and a reclaim all outlast damage that they meet together") {
+  Random random(GENERATE(range(0U, 3U)));
+  DiskRig rig;
+  rig.reopen();
+  for (std::size_t i = 0; i < 4; ++i) {
+    rig.append(filled(i * 1000, 2000, 1500));
+    rig.absorb();
+  }
+  rig.append(rig.random_edits(random, 3000, 5000));
+  for (const auto& table : files_named(rig.directory, ".ldb")) damage(table, random);
+
+  int running = 9;
+  const auto finish = [&](const DiskError& error) {
+    CHECK(error.value_or("").empty());
+    --running;
+  };
+  rig.disk().reclaim(span_of_all_data(), finish);
+  rig.begin_absorb();
+  for (std::size_t i = 0; i < 8; ++i) {
+    Lookup lookup{.recent = std::vector<std::optional<Edit>>(600)};
+    for (std::size_t key = 0; key < 600; ++key) lookup.keys.push_back(data_key(i * 600 + key));
+    rig.disk().read({lookup}, [&](const DiskError& error, const auto&) { finish(error); });
+  }
+  rig.run_until([&] { return running == 0 && rig.absorbed; });
+  CHECK_FALSE(rig.absorbed.value_or("no outcome"));
+  rig.verify(rig.read_all());
+  rig.reopen();
+  rig.verify(rig.scan_all());
 }
 
 TEST_CASE("damage to a table's filter, index or footer costs nothing") {
@@ -253,6 +287,17 @@ TEST_CASE("one copy of the notes restores the other, and without both nothing is
   const auto before = everything();
   REQUIRE_THROWS_WITH(rig.reopen(), Catch::Matchers::EndsWith("to take this one's place."));
   CHECK((everything() == before));
+}
+
+TEST_CASE("notes of an unknown format are refused, even if the other copy is known") {
+  DiskRig rig;
+  rig.reopen();
+  rig.close();
+  using Word = boost::endian::little_uint64_buf_t;
+  const std::string body{kDataFormat + 1};
+  const std::array header{Word(99), Word(1), Word(XXH3_64bits_withSeed(body.data(), 1, 99))};
+  overwrite(rig.directory / "notes-1", 0, std::string(bytes_of(header)) + body);
+  CHECK_THROWS_WITH(rig.reopen(), mentions("a format that this version of Gyre does not know"));
 }
 
 }  // namespace

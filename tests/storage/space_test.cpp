@@ -31,6 +31,22 @@ TEST_CASE("a reclaim gives back the space of everything that was erased") {
   CHECK(rig.losses.empty());
 }
 
+TEST_CASE("a reclaim does not let the manifest grow") {
+  DiskRig rig;
+  rig.reopen();
+  const std::string long_key(4000, 'd');  // The manifest lists each table's first and last key.
+  for (int i = 0; i < 30; ++i) {
+    rig.append({{long_key, std::to_string(i)}});
+    rig.absorb();
+  }
+  const auto manifest_bytes = [&] {
+    return std::filesystem::file_size(files_named(rig.directory, "MANIFEST").back());
+  };
+  CHECK(manifest_bytes() > 100'000);
+  CHECK_FALSE(rig.reclaim());
+  CHECK(manifest_bytes() < 30'000);
+}
+
 TEST_CASE("a full disk delays writes, serves reads, and recovers") {
   DiskRig rig;
   const SmallDisk small(rig.directory, 32);

@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -28,6 +29,10 @@ class SyncHook {
     before_sync = std::move(hook);
   }
 };
+
+// Reading this byte of that file fails.
+constexpr off_t kUnreadableByte = 100'000;
+std::atomic<ino_t> unreadable_inode = 0;
 
 // Each sector is as it was synced, or as it was written since.
 std::string torn(std::string synced, std::string written, Random& random) {
@@ -108,7 +113,7 @@ TEST_CASE("a power cut keeps what was acknowledged, tears no group, and is never
   survive_power_cuts(GENERATE(1U, 2U));
 }
 
-TEST_CASE("the same, for many power cuts", "[.acceptance]") {
+TEST_CASE("power cuts, for many seeds", "[.acceptance]") {
   survive_power_cuts(GENERATE(range(3U, 60U)));
 }
 
@@ -149,6 +154,20 @@ TEST_CASE("an fsync that finds no room is tried again") {
   CHECK(rig.read_all() == Edits{{"da", "1"}});
 }
 
+TEST_CASE("a page that the device cannot read is damage, and is replaced") {
+  DiskRig rig;
+  rig.reopen();
+  rig.append(filled(0, 5000, 100));
+  rig.absorb();
+  struct stat table {};
+  REQUIRE(::stat(files_named(rig.directory, ".ldb").back().c_str(), &table) == 0);
+  unreadable_inode = table.st_ino;
+  const auto wrong = rig.verify(rig.read_all());
+  unreadable_inode = 0;
+  CHECK_FALSE(wrong.empty());
+  CHECK(wrong.size() < 60);
+}
+
 }  // namespace
 }  // namespace gyre
 
@@ -165,5 +184,17 @@ extern "C" int fdatasync(int descriptor) {
 extern "C" ssize_t pwritev(int descriptor, const iovec* parts, int count, off_t offset) {
   const std::lock_guard lock(gyre::SyncHook::mutex);
   return ::pwritev2(descriptor, parts, count, offset, 0);
+}
+
+extern "C" ssize_t pread(int descriptor, void* into, std::size_t count, off_t offset) {
+  struct stat file {};
+  if (offset <= gyre::kUnreadableByte &&
+      gyre::kUnreadableByte < offset + static_cast<off_t>(count) &&
+      ::fstat(descriptor, &file) == 0 && file.st_ino == gyre::unreadable_inode) {
+    errno = EIO;
+    return -1;
+  }
+  const iovec part{into, count};
+  return ::preadv(descriptor, &part, 1, offset);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
