@@ -25,8 +25,10 @@ struct NodeState {
   Epoch synced_epoch = 0;           // The last joint epoch whose data it has durably fetched.
   std::uint32_t sync_permille = 0;  // How far it is with the present one.
   std::uint64_t load_bytes = 0;
+  bool mending = false;  // It has damaged data that it has not fetched again yet.
+  bool disk_full = false;
   GYRE_FIELDS(id, boot, revision, down, address, profile, leaving, synced_epoch, sync_permille,
-              load_bytes)
+              load_bytes, mending, disk_full)
 
   bool operator==(const NodeState&) const = default;
 };

@@ -1,11 +1,13 @@
 # Protocol code: no I/O of its own, so the simulator links exactly these.
 gyre_library(gyre_wire node/wire gyre_gossip gyre_storage absl::flat_hash_map absl::hash)
 gyre_library(gyre_replication node/replication gyre_wire)
-gyre_library(gyre_handoff node/handoff gyre_replication)
+gyre_library(gyre_sync node/sync gyre_replication)
+gyre_library(gyre_handoff node/handoff gyre_sync)
 gyre_library(gyre_membership node/membership gyre_handoff absl::strings)
 gyre_library(gyre_resp node/resp gyre_ring absl::strings)
 gyre_library(gyre_commands node/commands gyre_resp absl::flat_hash_map PkgConfig::sodium)
-gyre_library(gyre_core node/core gyre_handoff gyre_membership nlohmann_json::nlohmann_json)
+gyre_library(gyre_repair node/repair gyre_sync gyre_commands)
+gyre_library(gyre_core node/core gyre_repair gyre_handoff gyre_membership nlohmann_json::nlohmann_json)
 
 # Adapters to the operating system, and the program.
 gyre_library(gyre_config node/config gyre_ring absl::strings PkgConfig::sodium PkgConfig::zmq)

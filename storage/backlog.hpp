@@ -1,12 +1,16 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
-#include "storage/group.hpp"
+#include "storage/disk.hpp"
 
 namespace gyre {
 
@@ -34,7 +38,30 @@ class Backlog {
     return found == index_.end() ? std::nullopt : std::optional(Edit{found->first, found->second});
   }
 
+  // Calls `visit` with the last edit of each key from `begin` on, ascending, while it returns true.
+  template <typename Visit>
+  void walk(std::string_view begin, Visit visit) {
+    fill_buckets();
+    for (auto at = buckets_.lower_bound(bucket_of(begin)); at != buckets_.end(); ++at) {
+      const auto& edits = at->second.in_order();
+      const auto first = std::partition_point(edits.begin(), edits.end(),
+                                              [&](const Edit& edit) { return edit.key < begin; });
+      if (!std::all_of(first, edits.end(), std::ref(visit))) return;
+    }
+  }
+
  private:
+  // Edits whose keys begin alike. Only those that a scan reaches are ever sorted.
+  struct Bucket {
+    std::vector<Edit> edits;
+    std::size_t sorted = 0;
+
+    const std::vector<Edit>& in_order();
+  };
+
+  static std::uint64_t bucket_of(std::string_view key);
+  void fill_buckets();
+
   using Index = absl::flat_hash_map<std::string_view, std::optional<std::string_view>>;
   static constexpr std::size_t kBytesPerGroup = 80;
 
@@ -42,6 +69,12 @@ class Backlog {
   std::size_t bytes_ = 0;
   Index index_;
   std::size_t indexed_ = 0;
+  absl::btree_map<std::uint64_t, Bucket> buckets_;
+  std::size_t bucketed_ = 0;
 };
+
+// `page` is what the tables have of a span from `begin` on. Applies the backlog's edits to it, and
+// ends it earlier if they take it past `budget` bytes.
+void overlay(ScanPage& page, std::string_view begin, std::size_t budget, Backlog& backlog);
 
 }  // namespace gyre

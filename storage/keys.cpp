@@ -1,5 +1,6 @@
 #include "storage/keys.hpp"
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 
 namespace gyre {
@@ -47,7 +48,22 @@ std::size_t suffix_offset(std::string_view key) {
   return key[offset] != kHeadMark || offset + 1 == key.size() ? offset : 0;
 }
 
+// In tokens.
+std::uint64_t width_of(const KeySpan& span) {
+  if (span.empty() || span.begin.size() < kLengthAt || span.end.size() < kLengthAt) return 0;
+  return number_at<std::uint64_t>(span.end, kTokenAt) -
+         number_at<std::uint64_t>(span.begin, kTokenAt);
+}
+
 }  // namespace
+
+KeySpan intersection(const KeySpan& a, const KeySpan& b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
+
+std::string key_after(std::string_view key) {
+  return std::string(key) + '\0';
+}
 
 KeySpan span_of(Generation keyspace, TokenRange range) {
   KeySpan span;
@@ -60,6 +76,32 @@ KeySpan span_of(Generation keyspace, TokenRange range) {
 
 KeySpan span_of_all_data() {
   return {{kDataTag}, {kDataTag + 1}};
+}
+
+KeySpan whole_tokens(const KeySpan& span) {
+  KeySpan whole{span.begin.substr(0, kLengthAt), span.end.substr(0, kLengthAt)};
+  // Above any length of a name.
+  if (span.end.size() > kLengthAt) whole.end += "\xFF\xFF";
+  return intersection(whole, span_of_all_data());
+}
+
+double fraction_of(const KeySpan& span) {
+  return static_cast<double>(width_of(span)) * 0x1p-64;
+}
+
+std::vector<KeySpan> split(const KeySpan& span, std::size_t parts) {
+  const auto step = width_of(span) / parts;
+  if (step == 0) return {span};
+  const Generation keyspace{number_at<std::uint32_t>(span.begin, kKeyspaceAt)};
+  const auto first = number_at<std::uint64_t>(span.begin, kTokenAt);
+  std::vector<KeySpan> pieces(parts);
+  pieces.front().begin = span.begin;
+  pieces.back().end = span.end;
+  for (std::size_t i = 1; i < parts; ++i) {
+    append_position(pieces[i].begin, keyspace, Token{first + i * step});
+    pieces[i - 1].end = pieces[i].begin;
+  }
+  return pieces;
 }
 
 bool is_row_name(std::string_view name) {
@@ -94,6 +136,16 @@ Generation PartitionKey::keyspace() const {
 
 Token PartitionKey::token() const {
   return {number_at<std::uint64_t>(head_key_, kTokenAt)};
+}
+
+std::string_view PartitionKey::name() const {
+  const bool is_long = number_at<std::uint8_t>(head_key_, kLengthAt) == kLongName;
+  const std::size_t offset = kLengthAt + (is_long ? 5 : 1);
+  return std::string_view(head_key_).substr(offset, head_key_.size() - 1 - offset);
+}
+
+KeySpan PartitionKey::rows() const {
+  return {row_key({}), head_key_};
 }
 
 std::string PartitionKey::row_key(std::string_view name) const {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ring/ids.hpp"
 #include "ring/token.hpp"
@@ -17,10 +18,30 @@ struct KeySpan {
   std::string begin;
   std::string end;
   GYRE_FIELDS(begin, end)
+
+  bool empty() const { return begin >= end; }
+  bool contains(std::string_view key) const { return begin <= key && key < end; }
+  bool covers(const KeySpan& other) const { return begin <= other.begin && other.end <= end; }
+  bool overlaps(const KeySpan& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const KeySpan&) const = default;
 };
 
-KeySpan span_of(Generation keyspace, TokenRange range);
+KeySpan intersection(const KeySpan& a, const KeySpan& b);
+
+// The lowest key above `key`.
+std::string key_after(std::string_view key);
+
+KeySpan span_of(Generation keyspace, TokenRange range = {Token{}, kLastToken});
 KeySpan span_of_all_data();
+
+// The least span of whole tokens, and so of whole partitions, that has the records of `span`.
+KeySpan whole_tokens(const KeySpan& span);
+
+// How much of the ring a span of one keyspace takes.
+double fraction_of(const KeySpan& span);
+
+// Cuts a span of one keyspace at evenly spaced tokens. One too narrow for that stays whole.
+std::vector<KeySpan> split(const KeySpan& span, std::size_t parts);
 
 bool is_row_name(std::string_view name);
 
@@ -35,6 +56,8 @@ class PartitionKey {
 
   Generation keyspace() const;
   Token token() const;
+  std::string_view name() const;
+  KeySpan rows() const;
 
   const std::string& head_key() const { return head_key_; }
   std::string row_key(std::string_view name) const;

@@ -12,6 +12,7 @@ constexpr const char* kRing = "n/ring";
 constexpr const char* kContacts = "n/contacts";
 constexpr const char* kRingBallots = "n/ring-ballots";
 constexpr const char* kCeiling = "n/ceiling";
+constexpr const char* kPurgeFloor = "n/purge-floor";
 constexpr const char* kHandoff = "n/handoff";
 
 template <typename Note>
@@ -41,7 +42,7 @@ bool load(Store& store, const Lookup& found, std::size_t index, Note& note) {
 }  // namespace
 
 void load_notes(Store& store, Callback<Notes> done) {
-  store.read({.keys = {kIdentity, kRing, kContacts, kRingBallots, kCeiling, kHandoff}},
+  store.read({.keys = {kIdentity, kRing, kContacts, kRingBallots, kCeiling, kPurgeFloor, kHandoff}},
              [&store, done = std::move(done)](const Lookup& found) mutable {
                Notes notes;
                std::size_t index = 0;
@@ -49,7 +50,7 @@ void load_notes(Store& store, Callback<Notes> done) {
                  return (load(store, found, index++, note) && ...);
                };
                if (!load_all(notes.identity, notes.ring, notes.contacts, notes.ring_ballots,
-                             notes.ceiling, notes.handoff)) {
+                             notes.ceiling, notes.purge_floor, notes.handoff)) {
                  return;
                }
                if (const auto flaw = find_flaw(notes.ring); flaw && notes.ring.epoch != 0) {
@@ -77,6 +78,10 @@ Store::Sequence save(Store& store, const RingBallots& note) {
 
 Store::Sequence save(Store& store, const PromiseCeiling& note) {
   return save_as(store, kCeiling, note);
+}
+
+Store::Sequence save(Store& store, const PurgeFloor& note) {
+  return save_as(store, kPurgeFloor, note);
 }
 
 Store::Sequence save(Store& store, const HandoffMarks& note) {

@@ -43,6 +43,12 @@ struct PromiseCeiling {
   GYRE_FIELDS(counter)
 };
 
+// No head purged here, or by those that this node took ranges from, had a later change.
+struct PurgeFloor {
+  Ballot ballot;
+  GYRE_FIELDS(ballot)
+};
+
 // The last joint epochs in which this node emptied, and then filled, the ranges that it gains.
 struct HandoffMarks {
   Epoch wiped = 0;
@@ -57,6 +63,7 @@ struct Notes {
   std::vector<Contact> contacts;
   RingBallots ring_ballots;
   PromiseCeiling ceiling;
+  PurgeFloor purge_floor;
   HandoffMarks handoff;
 };
 
@@ -68,6 +75,7 @@ Store::Sequence save(Store& store, const Ring& note);
 Store::Sequence save(Store& store, const std::vector<Contact>& note);
 Store::Sequence save(Store& store, const RingBallots& note);
 Store::Sequence save(Store& store, const PromiseCeiling& note);
+Store::Sequence save(Store& store, const PurgeFloor& note);
 Store::Sequence save(Store& store, const HandoffMarks& note);
 
 }  // namespace gyre

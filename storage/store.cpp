@@ -46,19 +46,21 @@ void Store::read(Lookup lookup, Callback<Lookup> done) {
   flush_soon();
 }
 
-void Store::scan(KeySpan span, std::size_t budget, Sequence sees, Callback<ScanPage> done) {
-  auto deliver = [this, done = std::move(done)](const DiskError& error, ScanPage page) mutable {
-    if (survived(error)) done(std::move(page));
+void Store::scan(KeySpan span, std::size_t budget, Callback<ScanPage> done) {
+  auto deliver = [this, begin = span.begin, budget, older = absorbing_, newer = backlog_,
+                  done = std::move(done)](const DiskError& error, ScanPage page) mutable {
+    if (!survived(error)) return;
+    if (older) overlay(page, begin, budget, *older);
+    if (!newer->empty()) overlay(page, begin, budget, *newer);
+    done(std::move(page));
   };
-  when_absorbed(sees,
-                [this, span = std::move(span), budget, deliver = std::move(deliver)]() mutable {
-                  disk_.scan(std::move(span), budget, std::move(deliver));
-                });
+  disk_.scan(std::move(span), budget, std::move(deliver));
 }
 
-void Store::reclaim(KeySpan span) {
-  when_absorbed(last_write(),
-                [this, span = std::move(span)] { disk_.reclaim(span, [](const DiskError&) {}); });
+void Store::reclaim(KeySpan span, Callback<DiskError> done) {
+  when_absorbed(last_write(), [this, span = std::move(span), done = std::move(done)]() mutable {
+    disk_.reclaim(std::move(span), std::move(done));
+  });
 }
 
 bool Store::behind() const {

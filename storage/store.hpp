@@ -47,16 +47,21 @@ class Store {
 
   // Runs `task` once that group survives power loss; at once if it does already.
   void when_synced(Sequence sequence, Task task);
+  void when_all_synced(Task task) { when_synced(last_write(), std::move(task)); }
 
   // Sees the writes synced before this call; may miss others. `done` runs later.
   void read(Lookup lookup, Callback<Lookup> done);
 
-  // Sees the writes up to `sees`, and any part of the later ones that are synced. It waits until
-  // the tables have those, so a scan of many pages should keep to one `sees`.
-  void scan(KeySpan span, std::size_t budget, Sequence sees, Callback<ScanPage> done);
+  // Sees the writes synced before this call, and any part of the later ones. A page may be empty
+  // and still end early.
+  void scan(KeySpan span, std::size_t budget, Callback<ScanPage> done);
 
-  // Gives back the space of what has been erased in `span`.
-  void reclaim(KeySpan span);
+  // Gives back the space of what has been erased or overwritten in `span`.
+  void reclaim(KeySpan span, Callback<DiskError> done);
+
+  Room room() const { return disk_.room(); }
+  void watch_losses(Callback<const Loss&> on_loss) { disk_.watch_losses(std::move(on_loss)); }
+  void forget_loss(std::uint64_t number) { disk_.forget_loss(number); }
 
   // The tables are so far behind that no new write should be begun.
   bool behind() const;

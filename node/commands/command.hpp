@@ -48,6 +48,7 @@ enum CommandFlag : std::uint8_t {
   kBeforeAuth = 1U << 3U,
   kInMulti = 1U << 4U,  // Runs at once even after MULTI.
   kAdmin = 1U << 5U,
+  kFrees = 1U << 6U,  // Writes, but adds no data.
 };
 
 // How the replies of several partitions become one.

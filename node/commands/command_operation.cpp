@@ -23,6 +23,11 @@ bool Invocation::spans_partitions() const {
   return false;
 }
 
+Effect CommandOperation::effect() const {
+  if (!invocation_.command->has(kWrites)) return Effect::reads;
+  return invocation_.command->has(kFrees) ? Effect::frees : Effect::grows;
+}
+
 void CommandOperation::name_rows(std::vector<std::string>& names) const {
   const KeyPositions& keys = invocation_.command->keys;
   for (std::size_t i = keys.first; i < keys.end(invocation_.args); i += keys.step) {

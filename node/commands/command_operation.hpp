@@ -36,7 +36,7 @@ class CommandOperation : public Operation {
   CommandOperation(Invocation invocation, std::size_t allowance)
       : invocation_(std::move(invocation)), allowance_(allowance) {}
 
-  bool expects_to_write() const override { return invocation_.command->has(kWrites); }
+  Effect effect() const override;
   std::size_t size() const override { return invocation_.args.bytes(); }
   void name_rows(std::vector<std::string>& names) const override;
   std::string execute(PartitionView& partition) const override;

@@ -26,7 +26,8 @@ constexpr Command kStrings[] = {
   {"decr", 2, kWrites, kOneKey, run::decr, "Subtracts one from an integer."},
   {"decrby", 3, kWrites, kOneKey, run::decrby, "Subtracts from an integer."},
   {"get", 2, kReturnsValues, kOneKey, run::get, "Reads a value."},
-  {"getdel", 2, kWrites | kReturnsValues, kOneKey, run::getdel, "Reads a value and deletes it."},
+  {"getdel", 2, kWrites | kFrees | kReturnsValues, kOneKey, run::getdel,
+   "Reads a value and deletes it."},
   {"getex", -2, kWrites | kReturnsValues, kOneKey, run::getex,
    "Reads a value and changes its expiry."},
   {"getset", 3, kWrites | kReturnsValues, kOneKey, run::getset, "Reads a value and replaces it."},
@@ -45,7 +46,8 @@ constexpr Command kStrings[] = {
 };
 
 constexpr Command kGeneric[] = {
-  {"del", -2, kWrites, kCountedKeys, run::del, "Deletes keys, atomically within each partition."},
+  {"del", -2, kWrites | kFrees, kCountedKeys, run::del,
+   "Deletes keys, atomically within each partition."},
   {"exists", -2, 0, kCountedKeys, run::exists, "Counts the given keys that exist."},
   {"expire", -3, kWrites, kOneKey, run::expire, "Makes a key expire in some seconds."},
   {"expireat", -3, kWrites, kOneKey, run::expireat, "Makes a key expire at a Unix time."},
@@ -57,7 +59,7 @@ constexpr Command kGeneric[] = {
   {"pttl", 2, 0, kOneKey, run::pttl, "TTL in milliseconds."},
   {"ttl", 2, 0, kOneKey, run::ttl, "Gives the seconds until a key expires."},
   {"type", 2, 0, kOneKey, run::type, "Names the type of a key's value."},
-  {"unlink", -2, kWrites, kCountedKeys, run::del, "The same as DEL."},
+  {"unlink", -2, kWrites | kFrees, kCountedKeys, run::del, "The same as DEL."},
 };
 
 constexpr Command kClient[] = {

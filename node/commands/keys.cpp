@@ -43,6 +43,19 @@ std::size_t chunk_count(std::size_t size) {
   return size <= kMaxInlineValueBytes ? 0 : (size + kChunkBytes - 1) / kChunkBytes;
 }
 
+// Empty if the bytes are not an entry.
+std::optional<EntryHeader> header_of(std::string_view entry) {
+  EntryHeader header;
+  if (entry.size() < sizeof header) return std::nullopt;
+  std::memcpy(&header, entry.data(), sizeof header);
+  const std::size_t size = header.size.value();
+  if (header.format != kStringFormat || header.expiry.value() < 0 || size > kMaxValueBytes ||
+      entry.size() - sizeof header != (chunk_count(size) == 0 ? size : 0)) {
+    return std::nullopt;
+  }
+  return header;
+}
+
 std::string chunk_row_name(std::string_view key, std::size_t index) {
   struct {
     char kind;
@@ -66,23 +79,24 @@ std::string key_row_name(std::string_view key) {
   return join(bytes_of(prefix), key);
 }
 
+std::optional<WallTime> expiry_of_entry(std::string_view entry) {
+  constexpr auto kLatest = std::chrono::floor<std::chrono::milliseconds>(Duration::max()).count();
+  const auto header = header_of(entry);
+  if (!header || header->expiry.value() == 0 || header->expiry.value() >= kLatest) {
+    return std::nullopt;
+  }
+  return WallTime(std::chrono::milliseconds(header->expiry.value() + 1));
+}
+
 Key::Key(Keys& keys, std::string_view name) : keys_(keys), name_(name), row_(key_row_name(name)) {}
 
 bool Key::decode(std::string_view entry) {
-  EntryHeader header;
-  if (entry.size() < sizeof header) return false;
-  std::memcpy(&header, entry.data(), sizeof header);
-  const std::size_t size = header.size.value();
-  const std::int64_t expiry = header.expiry.value();
-  const auto value = entry.substr(sizeof header);
-  if (header.format != kStringFormat || expiry < 0 || size > kMaxValueBytes ||
-      value.size() != (chunk_count(size) == 0 ? size : 0)) {
-    return false;
-  }
+  const auto header = header_of(entry);
+  if (!header) return false;
   exists_ = true;
-  size_ = size;
-  if (expiry != 0) expiry_ = expiry;
-  inline_value_ = value;
+  size_ = header->size.value();
+  if (header->expiry.value() != 0) expiry_ = header->expiry.value();
+  inline_value_ = entry.substr(sizeof(EntryHeader));
   return true;
 }
 

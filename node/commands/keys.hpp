@@ -26,6 +26,9 @@ using Expiry = std::optional<std::int64_t>;
 // The row that holds the key's entry; empty if the head does.
 std::string key_row_name(std::string_view key);
 
+// When the key with this entry is first seen as expired, if ever.
+std::optional<WallTime> expiry_of_entry(std::string_view entry);
+
 class Keys;
 
 // One key as it was when opened. A change spends the handle: open the key again to see the result.

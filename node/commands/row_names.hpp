@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 namespace gyre {
@@ -11,6 +12,11 @@ inline constexpr char kChunkRow = 'c';  // Then XXH3-128 of the key, then a 32-b
 // Whether a live row of this name stands for one key.
 constexpr bool is_key_row(std::string_view name) {
   return name.starts_with(kKeyRow);
+}
+
+// Empty if the name is too short to be a key row's.
+constexpr std::string_view key_of_row(std::string_view name) {
+  return name.substr(std::min<std::size_t>(name.size(), 9));
 }
 
 }  // namespace gyre

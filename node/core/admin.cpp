@@ -11,8 +11,10 @@
 #include <utility>
 
 #include "node/core/census.hpp"
+#include "node/core/node.hpp"
 #include "node/core/reports.hpp"
 #include "node/handoff/duties.hpp"
+#include "node/repair/repair.hpp"
 #include "node/version.hpp"
 
 namespace gyre {
@@ -59,6 +61,14 @@ const char* own_state(const Administered& node) {
   return self != nullptr ? state_name(view_of(node), *self) : "joining";
 }
 
+const char* room_name(Room room) {
+  return room == Room::ample ? "ok" : room == Room::low ? "low" : "full";
+}
+
+std::size_t damaged_spans(const Administered& node) {
+  return node.sync.shard.replica.doubts().spans().size();
+}
+
 void info(Request& request) {
   const Administered& node = request.node;
   const Standing& standing = node.context.standing;
@@ -77,22 +87,77 @@ void info(Request& request) {
                         {"boot", standing.boot},
                         {"uptime_seconds", (node.context.runtime.now() - node.started) / 1s},
                         {"load_bytes", node.context.store.approximate_bytes()},
-                        {"cache_bytes", node.partitions.bytes()},
+                        {"disk", room_name(node.context.store.room())},
+                        {"damaged_spans", damaged_spans(node)},
+                        {"cache_bytes", node.sync.shard.partitions.bytes()},
                         {"cache_limit_bytes", node.cache_limit_bytes},
                         {"version", kVersion}}));
 }
 
 void tablestats(Request& request) {
   Store& store = request.node.context.store;
-  const auto span = request.arguments.empty()
-                        ? span_of_all_data()
-                        : span_of(keyspace_of(request).generation, {Token{}, kLastToken});
+  const auto span =
+      request.arguments.empty() ? span_of_all_data() : span_of(keyspace_of(request).generation);
   take_census(store, span, [&store, done = std::move(request.done)](Census census) mutable {
     done(success({{"keys", census.keys},
                   {"tombstones", census.tombstones},
                   {"rows", census.rows},
                   {"disk_bytes", store.approximate_bytes()}}));
   });
+}
+
+void netstats(Request& request) {
+  const Administered& node = request.node;
+  const RepairCounts& counts = node.repair.counts();
+  request.done(success({{"received_bytes", node.sync.exchange.received_bytes()},
+                        {"sent_bytes", node.sync.exchange.sent_bytes()},
+                        {"hint_bytes", node.repair.hints().bytes()},
+                        {"hinted_records", counts.hinted_records},
+                        {"dropped_hints", counts.dropped_hints},
+                        {"repaired_records", counts.repaired_records},
+                        {"purged_tombstones", counts.purged_tombstones},
+                        {"expired_keys", counts.expired_keys},
+                        {"scanned_bytes", counts.scanned_bytes},
+                        {"damaged_spans", damaged_spans(node)}}));
+}
+
+void repair(Request& request) {
+  Repair& repair = request.node.repair;
+  const std::string& mode = request.arguments.front();
+  request.arguments = request.arguments.subspan(1);
+  if (mode == "start") {
+    if (const auto obstacle = request.node.lobby.obstacle()) throw Refused(*obstacle);
+    repair.forced().start(
+        request.arguments.empty() ? std::nullopt : std::optional(keyspace_of(request).generation));
+  } else if (mode == "accept-loss" && request.arguments.empty()) {
+    return request.done(success({{"spans", repair.accept_loss()}}));
+  } else if (mode != "status" || !request.arguments.empty()) {
+    throw Refused("repair takes start [KEYSPACE], status or accept-loss");
+  }
+  const auto& status = repair.forced().status();
+  request.done(success({{"running", status.running},
+                        {"progress", status.progress},
+                        {"compared_bytes", status.compared_bytes},
+                        {"differing_records", status.differing_records},
+                        {"error", status.error}}));
+}
+
+void compact(Request& request) {
+  Store& store = request.node.context.store;
+  if (store.room() == Room::none) {
+    throw Refused("the disk is full, and compacting needs some room. Free a little first.");
+  }
+  store.reclaim(
+      span_of_all_data(), [&store, before = store.approximate_bytes(),
+                           done = std::move(request.done)](const DiskError& error) mutable {
+        if (error) return done({false, "cannot compact: " + *error});
+        done(success({{"bytes_before", before}, {"bytes_after", store.approximate_bytes()}}));
+      });
+}
+
+void drain(Request& request) {
+  request.done(success(Json::object()));
+  request.node.context.runtime.defer([&host = request.node.host] { host.on_drain_requested(); });
 }
 
 // The transition in which this node would leave, with all that is already waiting.
@@ -152,7 +217,7 @@ struct Verb {
   void (*serve)(Request&);
 };
 
-constexpr std::array<Verb, 8> kVerbs{{
+constexpr std::array<Verb, 12> kVerbs{{
     {"status", 0, 1,
      [](Request& r) { r.done(success(status_report(view_of(r.node), keyspace_of(r)))); }},
     {"ring", 0, 1,
@@ -169,6 +234,10 @@ constexpr std::array<Verb, 8> kVerbs{{
      [](Request& r) { r.done(success(gossip_report(view_of(r.node).gossiper))); }},
     {"info", 0, 0, info},
     {"tablestats", 0, 1, tablestats},
+    {"netstats", 0, 0, netstats},
+    {"repair", 1, 2, repair},
+    {"compact", 0, 0, compact},
+    {"drain", 0, 0, drain},
     {"decommission", 1, 1, decommission},
 }};
 

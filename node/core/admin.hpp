@@ -4,17 +4,22 @@
 #include <vector>
 
 #include "node/core/lobby.hpp"
-#include "node/replication/partitions.hpp"
 #include "node/runtime/backend.hpp"
 
 namespace gyre {
+
+class NodeHost;
+class Repair;
+struct Sync;
 
 // The parts of a node that an operator's request may look at or act on.
 struct Administered {
   Context context;
   Membership& membership;
   const Lobby& lobby;
-  const Partitions& partitions;
+  Sync& sync;
+  Repair& repair;
+  NodeHost& host;
   std::size_t cache_limit_bytes;
   Instant started;
 };

@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t kPageBytes = std::size_t{512} << 10U;
 
 struct Count {
-  Store::Sequence sees = 0;
   Census census;
   bool partition_has_key_rows = false;
 
@@ -40,7 +39,7 @@ struct Count {
 };
 
 void count_from(Store& store, const KeySpan& span, Count count, Callback<Census> done) {
-  store.scan(span, kPageBytes, count.sees,
+  store.scan(span, kPageBytes,
              [&store, end = span.end, count, done = std::move(done)](const ScanPage& page) mutable {
                for (const auto& entry : page.entries) {
                  if (!count.add(entry)) return store.fail("a stored record is damaged");
@@ -53,7 +52,7 @@ void count_from(Store& store, const KeySpan& span, Count count, Callback<Census>
 }  // namespace
 
 void take_census(Store& store, const KeySpan& span, Callback<Census> done) {
-  count_from(store, span, {store.last_write()}, std::move(done));
+  count_from(store, span, {}, std::move(done));
 }
 
 }  // namespace gyre

@@ -6,21 +6,15 @@
 
 #include "node/core/admin.hpp"
 #include "node/handoff/handoff.hpp"
-#include "node/replication/shard.hpp"
+#include "node/repair/repair.hpp"
 #include "ring/support/invariant.hpp"
+#include "ring/support/overloaded.hpp"
 
 namespace gyre {
 namespace {
 
 constexpr Duration kProgressInterval = 500ms;
 constexpr Duration kLoadInterval = 2s;
-
-template <typename... Handlers>
-struct Overloaded : Handlers... {
-  using Handlers::operator()...;
-};
-template <typename... Handlers>
-Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 Standing initial_standing(const Runtime& runtime, const Notes& notes, const std::string& address) {
   Standing standing(runtime);
@@ -34,7 +28,7 @@ Standing initial_standing(const Runtime& runtime, const Notes& notes, const std:
 }  // namespace
 
 // The parts that need the node's identity, and the routing of messages and requests among them.
-class Node::Running final : public Backend, private MembershipHost {
+class Node::Running final : public Backend, private MembershipHost, private RepairHost {
  public:
   Running(Node& node, const Notes& notes)
       : node_(node),
@@ -43,14 +37,23 @@ class Node::Running final : public Backend, private MembershipHost {
                    [this](Message& message) { dispatch(self_, message); }),
         context_{node.runtime_, standing_, messenger_, node.store_},
         membership_(context_, notes, node.settings_.seeds, *this),
-        shard_(context_, node.settings_.cache_bytes, notes.ring.epoch, notes.ceiling.counter,
-               [this] { return cluster_time(); }),
-        handoff_(context_, shard_, notes.handoff, [this] { publish_sync(); }),
+        shard_(
+            context_, node.settings_.cache_bytes, notes, [this] { return cluster_time(); },
+            [this](NodeId to, std::string key) { repair_.hints().add(to, std::move(key)); }),
+        sync_(context_, shard_),
+        handoff_(sync_, notes.handoff, [this] { publish_progress(); }),
+        repair_(sync_, *this, node.settings_.tombstone_grace, node.settings_.most_hint_bytes),
         lobby_(context_, membership_, shard_.coordinator) {}
 
   void start() {
+    context_.store.watch_losses([this](const Loss& loss) {
+      repair_.on_loss(loss);
+      handoff_.on_loss();
+      publish_progress();
+    });
     membership_.start();
-    repeat(context_.runtime, kProgressInterval, [this] { return publish_sync(), true; });
+    repair_.start();
+    repeat(context_.runtime, kProgressInterval, [this] { return publish_progress(), true; });
     repeat(context_.runtime, kLoadInterval, [this] {
       membership_.publish_load(context_.store.approximate_bytes());
       return true;
@@ -64,8 +67,12 @@ class Node::Running final : public Backend, private MembershipHost {
     const bool admitted = membership_.admit(*envelope);
     const bool for_this_node = !envelope->to || envelope->to == standing_.id;
     while (!frame.empty()) {
+      const auto bytes_before = frame.size();
       auto message = take_message(frame);
       if (!message) return;
+      if (std::holds_alternative<SyncMessage>(*message)) {
+        sync_.exchange.count_received(bytes_before - frame.size());
+      }
       if (std::holds_alternative<DiscoveryMessage>(*message)) {
         if (for_this_node) dispatch(from, *message);
       } else if (admitted) {
@@ -87,9 +94,9 @@ class Node::Running final : public Backend, private MembershipHost {
   }
 
   void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override {
-    gyre::administer(
-        {context_, membership_, lobby_, shard_.partitions, node_.settings_.cache_bytes, started_},
-        words, std::move(done));
+    gyre::administer({context_, membership_, lobby_, sync_, repair_, node_.host_,
+                      node_.settings_.cache_bytes, started_},
+                     words, std::move(done));
   }
 
  private:
@@ -97,22 +104,32 @@ class Node::Running final : public Backend, private MembershipHost {
     std::visit(Overloaded{
                    [&](ReplicaRequest& request) { shard_.replica.receive(from.id, request); },
                    [&](ReplicaReply& reply) { shard_.coordinator.receive(from.id, reply); },
-                   [&](SyncMessage& sync) { handoff_.receive(from.id, sync); },
+                   [&](SyncMessage& sync) { repair_.receive(from.id, sync); },
                    [&](auto& other) { membership_.receive(from, other); },
                },
                message);
   }
 
-  // A round that handoff starts may come before the time is known; it has no use for it.
-  WallTime cluster_time() const {
+  // Repair and its rounds may come before the time is known. Nothing has expired by zero.
+  WallTime cluster_time() const override {
     return membership_.gossiper()->cluster_time(context_.runtime.now()).value_or(WallTime());
   }
 
-  void publish_sync() { membership_.publish_sync(handoff_.synced_epoch(), handoff_.progress()); }
+  const NodeState* state_of(NodeId node) const override {
+    return membership_.gossiper()->find(node);
+  }
+
+  void publish_progress() {
+    membership_.publish_health(!shard_.replica.doubts().empty(),
+                               context_.store.room() != Room::ample);
+    membership_.publish_sync(handoff_.synced_epoch(), handoff_.progress());
+  }
 
   void on_ring_adopted() override {
+    sync_.zones = Zones(*standing_.topology, standing_.number);
     handoff_.on_ring_adopted();
-    publish_sync();
+    repair_.on_ring_adopted();
+    publish_progress();
   }
   void on_departed() override { node_.host_.on_departed(); }
   void fail(const std::string& message) override { node_.host_.on_failure(message); }
@@ -124,7 +141,9 @@ class Node::Running final : public Backend, private MembershipHost {
   Context context_;
   Membership membership_;
   Shard shard_;
+  Sync sync_;
   Handoff handoff_;
+  Repair repair_;
   Lobby lobby_;
   Instant started_ = context_.runtime.now();
 };

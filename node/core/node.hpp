@@ -19,7 +19,15 @@ struct NodeSettings {
   Description description;
   NodeId fresh_id;  // Taken if the disk is empty.
   std::size_t cache_bytes = 0;
+
+  // How long a tombstone stays, although all replicas have it. Safety does not rest on it. Raising
+  // it keeps a command that is retried for long from ending in doubt, and frees the disk later.
   Duration tombstone_grace = 60s;
+
+  // Raising it lets a replica that was away for longer catch up by hints, which is quicker than by
+  // audits, and takes that much more disk.
+  std::size_t most_hint_bytes = std::size_t{128} << 20U;
+
   std::size_t segment_bytes = kDefaultSegmentBytes;
 };
 
@@ -33,6 +41,9 @@ class NodeHost {
 
   // The node was decommissioned. It can still finish its commands, and its data is not needed.
   virtual void on_departed() = 0;
+
+  // An operator asks that the node answer the commands that it has started, and stop.
+  virtual void on_drain_requested() = 0;
 
   // The node must be stopped. The message gives the cause and the remedy.
   virtual void on_failure(const std::string& message) = 0;

@@ -86,6 +86,8 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
     node.update({{"state", state_name(view, member)},
                  {"owns", owns[member.number]},
                  {"load_bytes", state.load_bytes},
+                 {"mending", state.mending},
+                 {"disk_full", state.disk_full},
                  {"tokens", tokens[member.number]},
                  {"progress", sync_progress(topology, state)}});
     nodes.push_back(std::move(node));

@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "ring/topology.hpp"
+#include "storage/keys.hpp"
 
-// What a ring asks each node to fetch and to delete.
+// What a ring asks each node to fetch.
 namespace gyre {
 
 struct Stretch {
-  Generation keyspace{};
-  TokenRange range;
-  ReplicaSet sources;  // The old replica set.
+  KeySpan span;
+  std::vector<NodeId> sources;  // The old replica set.
 };
 
 // Whether `member` must sync the route before the transition commits.
@@ -21,10 +21,6 @@ struct Stretch {
 bool must_sync(const Route& route, MemberNumber member);
 
 std::vector<Stretch> stretches_to_sync(const Topology& topology, MemberNumber member);
-
-// Adjacent ranges come joined, and without sources.
-std::vector<Stretch> stretches_gained(const Topology& topology, MemberNumber member);
-std::vector<Stretch> stretches_not_held(const Topology& topology, MemberNumber member);
 
 // The members that the commit of a joint epoch waits for.
 std::vector<NodeId> members_that_sync(const Topology& topology);

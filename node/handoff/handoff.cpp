@@ -4,21 +4,20 @@
 
 #include <utility>
 
-#include "node/handoff/sweeper.hpp"
-
 namespace gyre {
 
-Handoff::Handoff(const Context& context, Shard& shard, HandoffMarks marks, Task on_synced)
-    : context_(context),
-      shard_(shard),
-      source_(context),
+Handoff::Handoff(Sync& sync, HandoffMarks marks, Task on_synced)
+    : sync_(sync),
+      context_(sync.context),
       marks_(marks),
       synced_epoch_(marks.synced),
       on_synced_(std::move(on_synced)) {}
 
 void Handoff::on_ring_adopted() {
   Standing& standing = context_.standing;
-  pulls_ = {};
+  for (auto& pull : pulls_) pull.reset();
+  sweeper_.reset();
+  removing_old_copies_ = false;
   stretches_.clear();
   started_ = finished_ = 0;
   standing.gains_wiped = marks_.wiped == standing.epoch();
@@ -30,14 +29,13 @@ void Handoff::on_ring_adopted() {
 
   // What is left there from an earlier time may be older than a deletion. The mark is synced before
   // the ranges open, or a restart would wipe what they had accepted.
-  sweep_away(context_, shard_.partitions, stretches_gained(*standing.topology, standing.number),
-             [this] {
-               marks_.wiped = context_.standing.epoch();
-               save_marks_then([this] {
-                 context_.standing.gains_wiped = true;
-                 begin_sync();
-               });
-             });
+  sweeper_.emplace(sync_, sync_.zones.spans_gained(), [this](const KeySpan&) {
+    marks_.wiped = context_.standing.epoch();
+    save_marks_then([this] {
+      context_.standing.gains_wiped = true;
+      begin_sync();
+    });
+  });
 }
 
 void Handoff::begin_sync() {
@@ -45,21 +43,26 @@ void Handoff::begin_sync() {
   if (stretches_.empty()) return finish_sync();
   // Spreads the work over the sources, and the empty keyspaces over the progress figure.
   context_.runtime.random().shuffle(stretches_);
-  for (std::uint32_t slot = 0; slot < pulls_.size(); ++slot) pull_next(slot);
+  for (auto& pull : pulls_) pull_next(pull);
 }
 
-void Handoff::pull_next(std::uint32_t slot) {
-  pulls_[slot].reset();
+void Handoff::pull_next(std::optional<Pull>& pull) {
+  pull.reset();
   if (started_ == stretches_.size()) return;
-  pulls_[slot] =
-      std::make_shared<RangePull>(context_, shard_, slot, stretches_[started_++], [this, slot] {
-        pull_next(slot);
-        ++finished_;
-        context_.runtime.log(Severity::debug,
-                             fmt::format("synced {} of {} ranges", finished_, stretches_.size()));
-        if (finished_ == stretches_.size()) finish_sync();
-      });
-  pulls_[slot]->fetch_page();
+  const Stretch& stretch = stretches_[started_++];
+  pull.emplace(sync_, SyncReason::handoff, Selection{stretch.span}, stretch.sources);
+  continue_pull(pull);
+}
+
+void Handoff::continue_pull(std::optional<Pull>& pull) {
+  pull->pull_page([this, &pull](const KeySpan&) {
+    if (!pull->finished()) return continue_pull(pull);
+    pull_next(pull);
+    ++finished_;
+    context_.runtime.log(Severity::debug,
+                         fmt::format("synced {} of {} ranges", finished_, stretches_.size()));
+    if (finished_ == stretches_.size()) finish_sync();
+  });
 }
 
 void Handoff::finish_sync() {
@@ -72,9 +75,14 @@ void Handoff::finish_sync() {
 }
 
 void Handoff::remove_old_copies() {
-  const Standing& standing = context_.standing;
-  sweep_away(context_, shard_.partitions, stretches_not_held(*standing.topology, standing.number),
-             [] {});
+  removing_old_copies_ = true;
+  sweeper_.emplace(sync_, sync_.zones.spans_not_held(), [this](const KeySpan& erased) {
+    if (!erased.empty()) context_.store.reclaim(erased, [](const DiskError&) {});
+  });
+}
+
+void Handoff::on_loss() {
+  if (removing_old_copies_) remove_old_copies();
 }
 
 void Handoff::save_marks_then(Task then) {
@@ -82,13 +90,6 @@ void Handoff::save_marks_then(Task then) {
                                                             then = std::move(then)]() mutable {
     if (epoch == context_.standing.epoch()) then();
   });
-}
-
-void Handoff::receive(NodeId from, SyncMessage& message) {
-  if (const auto* fetch = std::get_if<Fetch>(&message)) return source_.receive(from, *fetch);
-  auto& page = std::get<Page>(message);
-  if (page.id.slot >= pulls_.size()) return;
-  if (const auto pull = pulls_[page.id.slot]) pull->receive(from, page);
 }
 
 double Handoff::progress() const {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <memory>
+#include <optional>
 #include <vector>
 
-#include "node/handoff/range_pull.hpp"
-#include "node/handoff/sync_source.hpp"
+#include "node/handoff/duties.hpp"
+#include "node/sync/pull.hpp"
 #include "storage/notes.hpp"
 
 namespace gyre {
@@ -15,12 +15,13 @@ namespace gyre {
 class Handoff {
  public:
   // `on_synced` runs when synced_epoch() has changed.
-  Handoff(const Context& context, Shard& shard, HandoffMarks marks, Task on_synced);
+  Handoff(Sync& sync, HandoffMarks marks, Task on_synced);
 
   // Call at once on adopting a ring, also the stored one at a start.
   void on_ring_adopted();
 
-  void receive(NodeId from, SyncMessage& message);
+  // Call after damage, which may have brought deleted copies back.
+  void on_loss();
 
   Epoch synced_epoch() const { return synced_epoch_; }
 
@@ -29,21 +30,23 @@ class Handoff {
 
  private:
   void begin_sync();
-  void pull_next(std::uint32_t slot);
+  void pull_next(std::optional<Pull>& pull);
+  void continue_pull(std::optional<Pull>& pull);
   void finish_sync();
   void remove_old_copies();
   void save_marks_then(Task then);
 
+  Sync& sync_;
   Context context_;
-  Shard& shard_;
-  SyncSource source_;
   HandoffMarks marks_;
   Epoch synced_epoch_;
   Task on_synced_;
   std::vector<Stretch> stretches_;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
-  std::array<std::shared_ptr<RangePull>, 4> pulls_;
+  std::array<std::optional<Pull>, 4> pulls_;
+  std::optional<Sweeper> sweeper_;
+  bool removing_old_copies_ = false;
 };
 
 }  // namespace gyre

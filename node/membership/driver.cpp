@@ -64,6 +64,15 @@ void Driver::tick() {
 bool Driver::is_due() const {
   const Topology& topology = *context_.standing.topology;
   if (!topology.ring().joint) return !wanted_change(topology, gossiper_).empty();
+  // The old copies may be all that a damaged node can mend from.
+  const auto& members = topology.ring().members;
+  if (std::any_of(members.begin(), members.end(), [&](const Member& member) {
+        const NodeState* state = gossiper_.find(member.id);
+        return member.state != MemberState::leaving && state != nullptr && !state->down &&
+               state->mending;
+      })) {
+    return false;
+  }
   return std::all_of(must_sync_.begin(), must_sync_.end(), [&](NodeId id) {
     const NodeState* state = gossiper_.find(id);
     return state != nullptr && state->synced_epoch == epoch_;

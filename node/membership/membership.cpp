@@ -228,6 +228,15 @@ void Membership::publish_load(std::uint64_t bytes) {
   if (gossiper_) gossiper_->update_self(self_);
 }
 
+void Membership::publish_health(bool mending, bool disk_full) {
+  if (mending == self_.mending && disk_full == self_.disk_full) return;
+  self_.mending = mending;
+  self_.disk_full = disk_full;
+  if (!gossiper_) return;
+  gossiper_->update_self(self_);
+  announce();
+}
+
 void Membership::request_leave(Task done) {
   identity_.leaving = true;
   context_.store.when_synced(save(context_.store, identity_),

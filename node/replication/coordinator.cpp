@@ -23,8 +23,11 @@ std::size_t cost_of(const Operation& operation) {
 
 }  // namespace
 
-Coordinator::Coordinator(const Context& context, ClusterTime cluster_time)
-    : context_(context), cluster_time_(std::move(cluster_time)) {}
+Coordinator::Coordinator(const Context& context, ClusterTime cluster_time,
+                         Stragglers::OnMissed on_missed)
+    : context_(context),
+      cluster_time_(std::move(cluster_time)),
+      stragglers_(context.runtime, std::move(on_missed)) {}
 
 void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> operation,
                          Instant submitted) {
@@ -71,6 +74,8 @@ void Coordinator::receive(NodeId from, ReplicaReply& reply) {
         if (Slot* slot = awaiting(held.id)) {
           slot->round.receive(from, held);
           settle(*slot);
+        } else if (std::holds_alternative<Accepted>(reply)) {
+          stragglers_.acknowledge(from, held.id);
         }
       },
       reply);

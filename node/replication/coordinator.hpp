@@ -17,7 +17,7 @@ class Coordinator final : private RoundHost {
  public:
   using ClusterTime = absl::AnyInvocable<WallTime() const>;
 
-  Coordinator(const Context& context, ClusterTime cluster_time);
+  Coordinator(const Context& context, ClusterTime cluster_time, Stragglers::OnMissed on_missed);
 
   // The operation's deadline counts from `submitted`.
   void submit(PartitionKey partition, std::unique_ptr<Operation> operation, Instant submitted);
@@ -36,6 +36,7 @@ class Coordinator final : private RoundHost {
   };
 
   WallTime cluster_time() const override { return cluster_time_(); }
+  Stragglers& stragglers() override { return stragglers_; }
   void report(Finished finished) override;
   void resume_after(Duration pause, RequestId id) override;
 
@@ -51,6 +52,7 @@ class Coordinator final : private RoundHost {
 
   Context context_;
   ClusterTime cluster_time_;
+  Stragglers stragglers_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<Slot*> free_;
   absl::flat_hash_map<std::string_view, Slot*> by_partition_;

@@ -45,6 +45,10 @@ bool settle_changes(Merged& merged, std::span<const Snapshot> snapshots,
 
 }  // namespace
 
+bool has_missed(const Merged& merged, const std::string& name, const Record& row) {
+  return row.version < merged.rows.at(name).version && merged.head.change(name) == nullptr;
+}
+
 std::optional<Merged> merge(std::span<const Snapshot> snapshots,
                             const std::vector<std::string>& row_names) {
   const auto [lowest, highest] = std::minmax_element(
@@ -56,6 +60,10 @@ std::optional<Merged> merge(std::span<const Snapshot> snapshots,
   Merged merged{highest->head.version, std::move(*head)};
   merged.chosen = lowest->head.version == merged.version;
   for (const auto& snapshot : snapshots) {
+    // A purge took with it the record of who had changed the partition.
+    if (!highest->head.body) {
+      merged.head.forgot = std::max(merged.head.forgot, snapshot.purge_floor.value_or(Ballot()));
+    }
     for (std::size_t i = 0; i < row_names.size(); ++i) {
       keep_newer(merged, row_names[i], snapshot.rows[i]);
       merged.chosen &= snapshot.rows[i].version <= merged.version;
@@ -63,6 +71,12 @@ std::optional<Merged> merge(std::span<const Snapshot> snapshots,
   }
   if (!merged.head.changes.empty() && !settle_changes(merged, snapshots, row_names)) {
     return std::nullopt;
+  }
+  for (const auto& snapshot : snapshots) {
+    for (std::size_t i = 0; i < row_names.size(); ++i) {
+      const Record& row = snapshot.rows[i];
+      merged.maybe_purged |= row.version == Ballot() && has_missed(merged, row_names[i], row);
+    }
   }
   return merged;
 }

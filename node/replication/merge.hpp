@@ -20,8 +20,14 @@ struct Merged {
   std::map<std::string, Record, std::less<>> rows;
   // Every replica reported that head and no newer row, so this state is chosen.
   bool chosen = false;
+  // Some replica lacks a row that another has, and the head does not carry. It may have purged the
+  // row's tombstone after the other answered, which only a promise rules out.
+  bool maybe_purged = false;
   std::size_t dropped = 0;  // The changes that `head` no longer needs.
 };
+
+// Whether a replica with `row` has missed a change to it that the head no longer carries.
+bool has_missed(const Merged& merged, const std::string& name, const Record& row);
 
 // `row_names` ascend, and each snapshot has one row for each. Empty if a head is undecodable.
 std::optional<Merged> merge(std::span<const Snapshot> snapshots,

@@ -38,10 +38,9 @@ std::size_t Partitions::Hash::operator()(const PartitionKey& key) const {
   return absl::Hash<std::string>()(key.head_key());
 }
 
-Partitions::Partitions(const Context& context, std::size_t capacity_bytes, Ballot floor)
+Partitions::Partitions(const Context& context, std::size_t capacity_bytes)
     : context_(context),
       capacity_bytes_(capacity_bytes),
-      floor_(floor),
       buckets_(std::bit_floor(std::max<std::size_t>(capacity_bytes / kBytesPerBucket, 1024))),
       index_(Index::bucket_traits(buckets_.data(), buckets_.size())) {}
 
@@ -175,16 +174,38 @@ void Partitions::set_head(Partition& partition, Record head) {
 void Partitions::write_head(Partition& partition, Record head) {
   partition.promise = std::max(partition.promise, head.version);
   partition.last_write_ = context_.store.put(partition.key_.head_key(), head);
+  on_write_(partition.key_, partition.key_.head_key(), head.size());
   set_head(partition, std::move(head));
 }
 
 void Partitions::write_row(Partition& partition, std::string_view name, const Record& row) {
-  partition.last_write_ = context_.store.put(partition.key_.row_key(name), row);
+  const auto key = partition.key_.row_key(name);
+  partition.last_write_ = context_.store.put(key, row);
+  on_write_(partition.key_, key, row.size());
 }
 
 void Partitions::erase(Partition& partition, std::string_view record_key) {
   if (record_key == partition.key_.head_key()) set_head(partition, Record{});
   partition.last_write_ = context_.store.erase(record_key);
+  on_write_(partition.key_, record_key, 0);
+}
+
+void Partitions::uncache(const KeySpan& span) {
+  for (const Partition& partition : oldest_first_) {
+    if (span.contains(partition.key_.head_key())) uncache(partition.key_);
+  }
+}
+
+void Partitions::uncache(const PartitionKey& key) {
+  visit(key, {}, [this](Partition& partition, const auto&) {
+    if (!context_.store.is_synced(partition.last_write_)) {
+      return context_.store.when_synced(partition.last_write_,
+                                        [this, key = partition.key_] { uncache(key); });
+    }
+    bytes_ -= footprint(partition);
+    partition.head_.reset();
+    bytes_ += footprint(partition);
+  });
 }
 
 bool Partitions::congested() const {

@@ -42,7 +42,8 @@ class Partitions {
     }
     Store::Sequence last_write() const { return last_write_; }
 
-    // Never below the head's version. Eviction can raise it, but nothing lowers it.
+    // This or the replica's fence is at least the head's version. Eviction can raise it, but
+    // nothing lowers it.
     Ballot promise;
     // Until then, rivals of the promised attempt wait their turn.
     Instant held_until;
@@ -61,8 +62,7 @@ class Partitions {
     bool recently_used_ = false;
   };
 
-  // `floor` is at least every promise made before this start.
-  Partitions(const Context& context, std::size_t capacity_bytes, Ballot floor);
+  Partitions(const Context& context, std::size_t capacity_bytes);
   ~Partitions();
   Partitions(const Partitions&) = delete;
   Partitions& operator=(const Partitions&) = delete;
@@ -84,6 +84,14 @@ class Partitions {
   void write_head(Partition& partition, Record head);
   void write_row(Partition& partition, std::string_view name, const Record& row);
   void erase(Partition& partition, std::string_view record_key);
+
+  // `on_write` hears of every record written or erased from now on, and of its size.
+  void watch_writes(Callback<const PartitionKey&, std::string_view, std::size_t> on_write) {
+    on_write_ = std::move(on_write);
+  }
+
+  // Drops the cached heads in `span`, since the disk may no longer have them.
+  void uncache(const KeySpan& span);
 
   // Too many visits are waiting for more requests to be admitted.
   bool congested() const;
@@ -118,6 +126,7 @@ class Partitions {
   void run_first(Partition& partition, Rows rows);
   std::optional<Record> decode(const std::optional<std::string>& stored);
   void set_head(Partition& partition, Record head);
+  void uncache(const PartitionKey& key);
   void trim_soon();
   void trim();
 
@@ -128,6 +137,7 @@ class Partitions {
   std::vector<Index::bucket_type> buckets_;
   Index index_;
   boost::intrusive::list<Partition> oldest_first_;  // Owns them.
+  Callback<const PartitionKey&, std::string_view, std::size_t> on_write_ = [](auto&&...) {};
   std::size_t bytes_ = 0;
   std::size_t waiting_visits_ = 0;
   bool trim_deferred_ = false;

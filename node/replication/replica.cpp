@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "node/replication/head.hpp"
-#include "storage/notes.hpp"
 
 namespace gyre {
 namespace {
@@ -42,13 +41,16 @@ void keep_applied_marks(const Record& old_record, Record& new_record) {
 
 }  // namespace
 
-Replica::Replica(const Context& context, Partitions& partitions, std::uint64_t ceiling)
+Replica::Replica(const Context& context, Partitions& partitions, const Notes& notes)
     : context_(context),
       partitions_(partitions),
-      synced_ceiling_(ceiling),
-      written_ceiling_(ceiling) {}
+      fence_{notes.ring.epoch, notes.ceiling.counter},
+      purge_floor_(notes.purge_floor.ballot),
+      synced_ceiling_(notes.ceiling.counter),
+      written_ceiling_(notes.ceiling.counter) {}
 
 void Replica::receive(NodeId from, ReplicaRequest& request) {
+  ++requests_;
   inbox_.emplace_back(from, std::move(request));
   if (inbox_.size() == kInboxSize) return handle_inbox();
   if (std::exchange(inbox_deferred_, true)) return;
@@ -78,35 +80,37 @@ void Replica::handle(NodeId from, Read& read) {
   partitions_.visit(
       read.partition, {.head = true, .rows = std::move(read.rows)},
       [this, from, id = read.id, epoch = read.epoch, row_count](Partition& partition, auto rows) {
-        auto cause = objection(partition, epoch);
+        auto cause = objection(partition.key(), epoch);
         if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
         if (cause) return refuse(from, id, *cause, partition.promise);
         reply_when_synced(from, partition.last_write(),
-                          Snapshot{id, partition.head(), std::move(rows)});
+                          snapshot_of(partition, id, std::move(rows)));
       });
 }
 
 void Replica::handle(NodeId from, Prepare& prepare) {
   // Turning a write away now leaves it certainly not applied, which refusing its Accept would not.
+  if (lacks_room(prepare.grows)) return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
   if (context_.store.behind()) return refuse(from, prepare.id, Refusal::Cause::busy, {});
   if (turn_away_if_congested(from, prepare.id)) return;
   Partitions::Need need{.head = true, .rows = prepare.rows};
   partitions_.visit(
       prepare.partition, std::move(need),
       [this, from, id = prepare.id, ballot = prepare.ballot, bytes = prepare.bytes,
+       grows = prepare.grows,
        names = std::move(prepare.rows)](Partition& partition, auto rows) mutable {
         auto cause = objection(partition, ballot);
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
         if (cause) return refuse(from, id, *cause, partition.promise);
         const Instant now = context_.runtime.now();
         if (partition.held_until > now && partition.promise.node != ballot.node) {
-          return wait_for_turn(partition,
-                               {from, {id, partition.key(), ballot, std::move(names), bytes}});
+          return wait_for_turn(
+              partition, {from, {id, partition.key(), ballot, std::move(names), bytes, grows}});
         }
         partition.promise = ballot;
         partition.held_until = now + turn_for(bytes);
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
-                          Snapshot{id, partition.head(), std::move(rows)});
+                          snapshot_of(partition, id, std::move(rows)));
       });
 }
 
@@ -115,10 +119,14 @@ void Replica::handle(NodeId from, Accept& accept) {
   if (turn_away_if_congested(from, accept.id)) return;
   partitions_.visit(accept.partition, {.head = accept.carries_on},
                     [this, from, id = accept.id, carries_on = accept.carries_on,
-                     head = Record{accept.ballot, std::move(accept.head)}](Partition& partition,
-                                                                           const auto&) mutable {
+                     grows = accept.grows, head = Record{accept.ballot, std::move(accept.head)}](
+                        Partition& partition, const auto&) mutable {
                       if (const auto cause = objection(partition, head.version)) {
                         return refuse(from, id, *cause, partition.promise);
+                      }
+                      // Having let the round begin, it sees it through if it can.
+                      if (lacks_room(grows && partition.promise != head.version)) {
+                        return refuse(from, id, Refusal::Cause::disk_full, {});
                       }
                       if (!partition.is_known_to_hold(head.version)) {
                         if (carries_on) keep_applied_marks(partition.head(), head);
@@ -133,14 +141,13 @@ void Replica::handle(NodeId from, Accept& accept) {
 // Any head at or above a chosen ballot descends from it, so its changes up to that ballot are
 // chosen too.
 void Replica::handle(NodeId /*from*/, Commit& commit) {
-  if (partitions_.congested()) return;
+  if (partitions_.congested() || lacks_room(false)) return;
   Partitions::Need need{.head = true, .rows = commit.rows, .row_bodies = false};
   partitions_.visit(commit.partition, std::move(need),
                     [this, chosen = commit.ballot, names = std::move(commit.rows)](
                         Partition& partition, const auto& rows) {
                       const Ballot version = partition.head().version;
-                      if (version < chosen || objection(partition, context_.standing.epoch()))
-                        return;
+                      if (version < chosen || !serves(partition.key())) return;
                       auto head = decode_head(partition.head());
                       if (!head) return;
                       bool any = false;
@@ -175,18 +182,46 @@ void Replica::install_chosen(Partition& partition, Record head) {
   partitions_.write_head(partition, std::move(head));
 }
 
+void Replica::promise(Partition& partition, const Ballot& ballot) {
+  raise_ceiling_over(ballot);
+  partition.promise = std::max(partition.promise, ballot);
+}
+
+void Replica::raise_fence(const Ballot& ballot) {
+  raise_ceiling_over(ballot);
+  fence_ = std::max(fence_, ballot);
+}
+
+void Replica::raise_purge_floor(const Ballot& ballot) {
+  if (ballot <= purge_floor_) return;
+  purge_floor_ = ballot;
+  save(context_.store, PurgeFloor{ballot});
+}
+
+Snapshot Replica::snapshot_of(const Partition& partition, RequestId id,
+                              Partitions::Rows rows) const {
+  Snapshot snapshot{id, partition.head(), std::move(rows)};
+  if (!snapshot.head.body) snapshot.purge_floor = purge_floor_;
+  return snapshot;
+}
+
+bool Replica::lacks_room(bool grows) const {
+  return context_.store.room() >= (grows ? Room::low : Room::none);
+}
+
 bool Replica::turn_away_if_congested(NodeId from, RequestId id) {
   if (!partitions_.congested()) return false;
   refuse(from, id, Refusal::Cause::busy, {});
   return true;
 }
 
-std::optional<Refusal::Cause> Replica::objection(const Partition& partition, Epoch epoch) const {
+std::optional<Refusal::Cause> Replica::objection(const PartitionKey& key, Epoch epoch) const {
   const Standing& standing = context_.standing;
   if (!standing.topology || epoch != standing.epoch()) return Refusal::Cause::other_epoch;
-  const Keyspace* keyspace = standing.topology->keyspace(partition.key().keyspace());
+  const Keyspace* keyspace = standing.topology->keyspace(key.keyspace());
   if (keyspace == nullptr) return Refusal::Cause::other_epoch;
-  const Route& route = standing.topology->route(*keyspace, partition.key().token());
+  const Route& route = standing.topology->route(*keyspace, key.token());
+  if (doubts_.contains(key.head_key())) return Refusal::Cause::mending;
   if (contains(route.current, standing.number)) return std::nullopt;
   if (!contains(route.next, standing.number)) return Refusal::Cause::other_epoch;
   if (!standing.gains_wiped) return Refusal::Cause::busy;
@@ -195,8 +230,8 @@ std::optional<Refusal::Cause> Replica::objection(const Partition& partition, Epo
 
 std::optional<Refusal::Cause> Replica::objection(const Partition& partition,
                                                  const Ballot& ballot) const {
-  if (const auto cause = objection(partition, ballot.epoch)) return cause;
-  if (ballot < partition.promise) return Refusal::Cause::outbid;
+  if (const auto cause = objection(partition.key(), ballot.epoch)) return cause;
+  if (ballot < partition.promise || ballot < fence_) return Refusal::Cause::outbid;
   return std::nullopt;
 }
 

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "node/replication/partitions.hpp"
+#include "node/replication/span_set.hpp"
+#include "storage/notes.hpp"
 
 namespace gyre {
 
@@ -12,13 +14,34 @@ namespace gyre {
 // partition, and leaves only once those are synced.
 class Replica {
  public:
-  // `ceiling` is the stored PromiseCeiling.
-  Replica(const Context& context, Partitions& partitions, std::uint64_t ceiling);
+  Replica(const Context& context, Partitions& partitions, const Notes& notes);
 
   void receive(NodeId from, ReplicaRequest& request);
 
+  // Counts all received, which tells background work how busy clients are.
+  std::uint64_t requests() const { return requests_; }
+
+  // Where this replica may have forgotten what it accepted. It refuses every request there.
+  SpanSet& doubts() { return doubts_; }
+
+  // Whether it would answer for the partition now.
+  bool serves(const PartitionKey& key) const { return !objection(key, context_.standing.epoch()); }
+
+  // The effects of all below last once the store's writes so far are synced.
+
   // Stores a head whose ballot a majority is known to have accepted. Only from within a visit.
   void install_chosen(Partitions::Partition& partition, Record head);
+
+  // Promises `ballot` for one partition, from within a visit, or for all.
+  void promise(Partitions::Partition& partition, const Ballot& ballot);
+  void raise_fence(const Ballot& ballot);
+  const Ballot& fence() const { return fence_; }
+
+  // This node's later ballots will be higher, also after a restart.
+  void remember(const Ballot& ballot) { raise_ceiling_over(ballot); }
+
+  void raise_purge_floor(const Ballot& ballot);
+  const Ballot& purge_floor() const { return purge_floor_; }
 
  private:
   using Partition = Partitions::Partition;
@@ -35,7 +58,9 @@ class Replica {
   void handle(NodeId from, Release& release);
 
   bool turn_away_if_congested(NodeId from, RequestId id);
-  std::optional<Refusal::Cause> objection(const Partition& partition, Epoch epoch) const;
+  std::optional<Refusal::Cause> objection(const PartitionKey& key, Epoch epoch) const;
+  bool lacks_room(bool grows) const;
+  Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows) const;
   std::optional<Refusal::Cause> objection(const Partition& partition, const Ballot& ballot) const;
   void refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised);
   void reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply reply);
@@ -49,6 +74,10 @@ class Replica {
   Partitions& partitions_;
   std::vector<std::pair<NodeId, ReplicaRequest>> inbox_;
   bool inbox_deferred_ = false;
+  std::uint64_t requests_ = 0;
+  SpanSet doubts_;
+  Ballot fence_;  // Promised for every partition. At a start, at least all earlier promises.
+  Ballot purge_floor_;
   std::uint64_t synced_ceiling_;
   std::uint64_t written_ceiling_;
   Store::Sequence ceiling_write_ = 0;

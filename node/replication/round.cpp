@@ -61,12 +61,23 @@ Round::Extent Round::next_batch() const {
   return batch;
 }
 
+// How many operations at the front of the queue may grow the data, or how many may not.
+std::size_t Round::leading(bool growing) const {
+  const auto end = std::find_if(queue_.begin(), queue_.end(), [&](const Queued& queued) {
+    return (queued.operation->effect() == Effect::grows) != growing;
+  });
+  return static_cast<std::size_t>(end - queue_.begin());
+}
+
 void Round::begin() {
   began_ = context_.runtime.now();
   batch_ = next_batch();
   bool writes = false;
+  grows_ = false;
   for (const auto& queued : std::span(queue_).first(batch_.operations)) {
-    writes = writes || queued.operation->expects_to_write();
+    const Effect effect = queued.operation->effect();
+    writes = writes || effect != Effect::reads;
+    grows_ = grows_ || effect == Effect::grows;
     queued.operation->name_rows(rows_);
   }
   add_rows(rows_, {});
@@ -81,7 +92,8 @@ void Round::look(Phase phase) {
     request_ = ReplicaRequest(Read{id_, partition_, context_.standing.epoch(), rows_});
   } else {
     ballot_ = context_.standing.fresh_ballot();
-    request_ = ReplicaRequest(Prepare{id_, partition_, ballot_, rows_, batch_.bytes + bytes});
+    request_ =
+        ReplicaRequest(Prepare{id_, partition_, ballot_, rows_, batch_.bytes + bytes, grows_});
   }
   queued_before_ = queue_.size();
   quorum_ = replicas();
@@ -94,15 +106,28 @@ void Round::receive(NodeId from, Snapshot& snapshot) {
   if (snapshot.rows.size() != rows_.size() || !quorum_.grant(from)) return;
   expect_work(2 * snapshot.head.size());
   snapshots_.push_back(std::move(snapshot));
+  senders_.push_back(from);
   if (!quorum_.reached()) return;
   const auto merged = merge(snapshots_, rows_);
   if (!merged) return abandon(queue_.size(), Outcome::rejected, "the key's stored data is damaged");
+  hint_missed_rows(*merged);
   phase_ == Phase::reading ? on_read(*merged) : on_prepared(*merged);
+}
+
+// Read repair. A round mends heads that differ, but rows are only merged on the way.
+void Round::hint_missed_rows(const Merged& merged) {
+  for (std::size_t replica = 0; replica < snapshots_.size(); ++replica) {
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      if (!has_missed(merged, rows_[i], snapshots_[replica].rows[i])) continue;
+      host_.stragglers().report(senders_[replica], partition_.row_key(rows_[i]));
+    }
+  }
 }
 
 void Round::on_read(const Merged& merged) {
   // Replicas that differ have a write under way or missed one. A round settles either.
-  if (!merged.chosen || merged.dropped > kMostDroppedLazily) return look(Phase::preparing);
+  if (!merged.chosen || merged.maybe_purged || merged.dropped > kMostDroppedLazily)
+    return look(Phase::preparing);
   auto execution = execute(merged, queued_before_);
   if (!execution.draft.missing_rows().empty()) {
     return fetch_too(execution.draft.missing_rows(), Phase::reading);
@@ -127,12 +152,16 @@ void Round::on_prepared(const Merged& merged) {
   }
 
   // Operations that arrived while the Prepare waited for its turn join the batch.
-  auto execution = execute(merged, queue_.size());
+  auto execution = execute(merged, grows_ ? queue_.size() : leading(false));
   if (!execution.draft.missing_rows().empty()) {
     return fetch_too(execution.draft.missing_rows(), Phase::preparing);
   }
+  const auto batch = std::span(queue_).first(execution.results.size());
+  const bool settles = std::any_of(batch.begin(), batch.end(), [](const Queued& queued) {
+    return queued.operation->effect() == Effect::settles;
+  });
   // If this batch has sent changes, only a new head keeps them from being chosen later.
-  if (!execution.writers.empty() || !merged.chosen || !sent_.empty() ||
+  if (!execution.writers.empty() || !merged.chosen || !sent_.empty() || settles ||
       merged.dropped > kMostDroppedLazily) {
     return propose(merged, std::move(execution));
   }
@@ -182,7 +211,7 @@ void Round::propose(const Merged& merged, Execution execution) {
   carried_rows_ = changed_rows(head);
   open_request(Phase::accepting, encoded.size() + carried_rows_.size() * kRowBytes);
   request_ = ReplicaRequest(
-      Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty()});
+      Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty(), grows_});
   quorum_ = replicas();
   quorum_.ask_all(context_.messenger, request_);
 }
@@ -190,6 +219,8 @@ void Round::propose(const Merged& merged, Execution execution) {
 void Round::receive(NodeId from, const Accepted& /*accepted*/) {
   if (phase_ != Phase::accepting || !quorum_.grant(from) || !quorum_.reached()) return;
   const auto& accept = std::get<Accept>(std::get<ReplicaRequest>(request_));
+  quorum_.for_each_not_granting(
+      [&](NodeId replica) { host_.stragglers().expect(replica, id_, partition_, carried_rows_); });
   commit(ballot_, std::move(carried_rows_), accept.head.size() >= kBulkMessageBytes / 2);
   conclude(std::move(results_));
 }
@@ -229,12 +260,25 @@ void Round::receive(NodeId from, const Refusal& refusal) {
     found_missing_ = 0;
     return retry();
   }
+  if (refusal.cause == Refusal::Cause::disk_full && grows_ && sent_.empty() && !outbid_ &&
+      !quorum_.possible()) {
+    return turn_away_growth();
+  }
   // Others may still grant an outbid Prepare, but its Accept would meet the rival's promise. After
   // a few tries, replicas that seem gone are taken for slow and waited for.
   const bool hopeless =
       phase_ == Phase::preparing || (retries_ < 3 && !quorum_.likely(context_.messenger));
   if (!quorum_.possible() || (outbid_ && hopeless)) return retry();
   quorum_.ask_all(context_.messenger, request_);
+}
+
+// Reads and deletions that share the batch go on.
+void Round::turn_away_growth() {
+  if (const auto count = leading(true); count > 0) {
+    return abandon(count, Outcome::not_applied, explain_delay());
+  }
+  grows_ = false;
+  retry();
 }
 
 void Round::release() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "node/replication/draft.hpp"
+#include "node/replication/stragglers.hpp"
 #include "node/wire/context.hpp"
 #include "node/wire/quorum.hpp"
 
@@ -30,6 +31,7 @@ class RoundHost {
   virtual ~RoundHost() = default;
 
   virtual WallTime cluster_time() const = 0;
+  virtual Stragglers& stragglers() = 0;
   virtual void report(Finished finished) = 0;
 
   // Calls Round::resume() then, if `id` is still the round's request.
@@ -94,13 +96,16 @@ class Round {
   };
 
   Extent next_batch() const;
+  std::size_t leading(bool growing) const;
   void look(Phase phase);
+  void hint_missed_rows(const Merged& merged);
   void on_read(const Merged& merged);
   void on_prepared(const Merged& merged);
   Execution execute(const Merged& merged, std::size_t most) const;
   void propose(const Merged& merged, Execution execution);
   void commit(const Ballot& chosen, std::vector<std::string> rows, bool follows_bulk);
   void fetch_too(const std::vector<std::string>& rows, Phase phase);
+  void turn_away_growth();
   void retry();
   void release();
 
@@ -124,6 +129,7 @@ class Round {
   Phase phase_ = Phase::idle;
   Instant began_;
   Extent batch_;
+  bool grows_ = false;
   Duration allowance_{};  // Added to its deadlines, for the size of what it reads and writes.
   std::vector<std::string> rows_;  // To fetch, ascending.
   std::size_t found_missing_ = 0;  // How many of them only execution revealed.
@@ -138,6 +144,7 @@ class Round {
   Quorum quorum_;
   std::size_t queued_before_ = 0;  // Only these operations are older than its replies.
   std::vector<Snapshot> snapshots_;
+  boost::container::small_vector<NodeId, 4> senders_;  // Of each snapshot.
   std::vector<std::string> results_;
   std::vector<std::string> carried_rows_;
   Epoch epoch_ = 0;

@@ -54,6 +54,7 @@ void Round::open_request(Phase phase, std::size_t bytes) {
   phase_ = phase;
   id_ = context_.standing.fresh_request(id_.slot);
   snapshots_.clear();
+  senders_.clear();
   outbid_ = false;
   epoch_ = context_.standing.epoch();
   opened_ = now;
@@ -103,6 +104,13 @@ void Round::expire(Instant now) {
 
 std::string Round::explain_delay() const {
   if (idle()) return "this node is overloaded, and the command waited too long for its turn";
+  if (last_refusal_ == Refusal::Cause::disk_full) {
+    return "the disk is full on too many of the key's replicas";
+  }
+  if (last_refusal_ == Refusal::Cause::mending) {
+    return "no majority: a replica of the key has damaged data, and too few others answer. See "
+           "`gyre status`";
+  }
   if (quorum_.any_refused() || phase_ == Phase::pausing) {
     if (last_refusal_ == Refusal::Cause::outbid) return "other nodes kept the key busy";
     if (last_refusal_ == Refusal::Cause::other_epoch) return "the ring is changing";

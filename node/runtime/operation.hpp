@@ -38,13 +38,20 @@ enum class Outcome : std::uint8_t {
   rejected,     // Had no effect, and would be refused again.
 };
 
+// What an operation is expected to do. Any may still delete, such as a key that it finds expired.
+enum class Effect : std::uint8_t {
+  reads,
+  frees,    // Deletes, so it may run on a full disk.
+  grows,    // Any other write.
+  settles,  // Nothing, but its round must store one head on all replicas that answer.
+};
+
 // A step that reads and changes one partition atomically.
 class Operation {
  public:
   virtual ~Operation() = default;
 
-  // Only a hint for speed: a reader may still write, such as to delete an expired key.
-  virtual bool expects_to_write() const = 0;
+  virtual Effect effect() const = 0;
 
   // The bytes that it carries, for batch limits and its deadline.
   virtual std::size_t size() const = 0;

@@ -99,6 +99,8 @@ class Server final : private NodeHost {
     loop_.after(kLingerAfterLeaving, [this] { stop(); });
   }
 
+  void on_drain_requested() override { stop(); }
+
   // Unwinds out of run(), so that the node does nothing more.
   void on_failure(const std::string& message) override { throw std::runtime_error(message); }
 

@@ -8,20 +8,12 @@
 #include <vector>
 
 #include "gossip/messages.hpp"
+#include "node/wire/sync_messages.hpp"
 #include "storage/keys.hpp"
 #include "storage/record.hpp"
 
 // All that nodes say to each other. Any message may be lost, repeated or reordered.
 namespace gyre {
-
-// Pairs replies with a request. No serial repeats, also across restarts.
-struct RequestId {
-  std::uint32_t slot = 0;  // Where the asker keeps the request.
-  std::uint64_t serial = 0;
-  GYRE_FIELDS(slot, serial)
-
-  bool operator==(const RequestId&) const = default;
-};
 
 inline bool are_row_names(const std::vector<std::string>& names) {
   return std::all_of(names.begin(), names.end(), is_row_name);
@@ -45,7 +37,8 @@ struct Prepare {
   Ballot ballot;
   std::vector<std::string> rows;
   std::uint64_t bytes = 0;  // About what the round will move, which tells how long rivals wait.
-  GYRE_FIELDS(id, partition, ballot, rows, bytes)
+  bool grows = false;       // It may add data, for which the disk needs room.
+  GYRE_FIELDS(id, partition, ballot, rows, bytes, grows)
 
   bool well_formed() const { return are_row_names(rows); }
 };
@@ -57,7 +50,8 @@ struct Accept {
   Ballot ballot;
   std::string head;
   bool carries_on = false;  // The head has row changes from earlier rounds.
-  GYRE_FIELDS(id, partition, ballot, head, carries_on)
+  bool grows = false;
+  GYRE_FIELDS(id, partition, ballot, head, carries_on, grows)
 };
 
 // A majority accepted the head of `ballot`, so the changes it carries to `rows` may be applied.
@@ -82,8 +76,9 @@ using ReplicaRequest = std::variant<Read, Prepare, Accept, Commit, Release>;
 struct Snapshot {
   RequestId id;
   Record head;
-  std::vector<Record> rows;  // Those asked for, in that order.
-  GYRE_FIELDS(id, head, rows)
+  std::vector<Record> rows;           // Those asked for, in that order.
+  std::optional<Ballot> purge_floor;  // Given with an absent head.
+  GYRE_FIELDS(id, head, rows, purge_floor)
 };
 
 struct Accepted {
@@ -92,7 +87,7 @@ struct Accepted {
 };
 
 struct Refusal {
-  enum class Cause : std::uint8_t { outbid, other_epoch, busy, too_large };
+  enum class Cause : std::uint8_t { outbid, other_epoch, busy, too_large, disk_full, mending };
 
   RequestId id;
   Cause cause = Cause::busy;
@@ -101,34 +96,6 @@ struct Refusal {
 };
 
 using ReplicaReply = std::variant<Snapshot, Accepted, Refusal>;
-
-// Asks a replica of the old set for the first page of `span`. Unanswered if it cannot serve it.
-struct Fetch {
-  RequestId id;
-  Epoch epoch = 0;
-  Generation keyspace{};
-  TokenRange range;  // The route that `span` lies in.
-  KeySpan span;
-  // Set when another replica supplied the data: the digest of its keys and versions.
-  std::optional<std::uint64_t> digest;
-  GYRE_FIELDS(id, epoch, keyspace, range.first, range.last, span, digest)
-};
-
-struct KeyedRecord {
-  std::string key;
-  Record record;
-  GYRE_FIELDS(key, record)
-};
-
-struct Page {
-  RequestId id;
-  bool same = false;                 // The digest matched, so no records follow.
-  std::vector<KeyedRecord> records;  // Ascending. In answer to a digest, heads come without body.
-  std::string end;
-  GYRE_FIELDS(id, same, records, end)
-};
-
-using SyncMessage = std::variant<Fetch, Page>;
 
 // Paxos on the ring that follows the ballot's epoch. A voter that refuses stays silent.
 struct RingPrepare {

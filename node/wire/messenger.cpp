@@ -26,15 +26,21 @@ Messenger::Messenger(Runtime& runtime, Network& network, const Standing& standin
       deliver_own_(std::move(deliver_own)) {}
 
 void Messenger::send(NodeId to, Message&& message) {
-  if (to != standing_.id) return send(to, message);
+  if (to != standing_.id) {
+    send(to, message);
+    return;
+  }
   own_.push_back(std::move(message));
   flush_soon();
 }
 
-void Messenger::send(NodeId to, const Message& message, Lane lane) {
-  if (to == standing_.id) return send(to, Message(message));
+std::size_t Messenger::send(NodeId to, const Message& message, Lane lane) {
+  if (to == standing_.id) {
+    send(to, Message(message));
+    return 0;
+  }
   const auto found = links_.find(to);
-  if (found == links_.end()) return;
+  if (found == links_.end()) return 0;
   Link& link = found->second;
   const auto open_frame = [&](Lane in) -> std::string& {
     auto& frame = link.frames[index_of(in)];
@@ -49,12 +55,14 @@ void Messenger::send(NodeId to, const Message& message, Lane lane) {
   auto& frame = open_frame(lane);
   const auto start = frame.size();
   append_message(frame, message);
-  if (lane == Lane::small && frame.size() - start >= kBulkMessageBytes) {
+  const auto bytes = frame.size() - start;
+  if (lane == Lane::small && bytes >= kBulkMessageBytes) {
     lane = Lane::bulk;
     open_frame(lane).append(frame, start);
     frame = frame.substr(0, start);
   }
   if (link.frames[index_of(lane)].size() >= kFullFrameBytes) flush(link, lane);
+  return bytes;
 }
 
 void Messenger::send_directly(const Peer& to, const Message& message) {

@@ -21,7 +21,8 @@ class Messenger {
             Callback<Message&> deliver_own);
 
   // Dropped if the node's address is not known. `lane` is the least that the message takes.
-  void send(NodeId to, const Message& message, Lane lane = Lane::small);
+  // Returns the bytes that it takes on the wire.
+  std::size_t send(NodeId to, const Message& message, Lane lane = Lane::small);
   void send(NodeId to, Message&& message);
 
   // Sends a frame of its own at once, to an address rather than to a known node.

@@ -52,6 +52,13 @@ class Quorum {
     }
   }
 
+  template <typename Visit>
+  void for_each_not_granting(Visit visit) const {
+    for (const auto& voter : voters_) {
+      if (voter.state != State::granted) visit(voter.id);
+    }
+  }
+
  private:
   enum class State : std::uint8_t { unasked, asked, granted, refused };
 

@@ -230,7 +230,7 @@ TEST_CASE("a node that cannot learn the new ring cannot write by the old one") {
 TEST_CASE("a ring that only its proposer knows to be chosen is not replaced by another") {
   SimCluster cluster({});
   cluster.network().drop_if = [](int from, int, const Message& m) {
-    return (from == 0 && is<GossipMessage, RingReply>(m)) || is<SyncMessage, Fetch>(m);
+    return (from == 0 && is<GossipMessage, RingReply>(m)) || is<SyncMessage, SyncCall>(m);
   };
   join(cluster);
   cluster.run_for(900ms);

@@ -10,11 +10,12 @@
 namespace gyre {
 namespace {
 
-// Node 0's Accepts reach only these nodes, and it hears of none that succeeds elsewhere.
+// Node 0's Accepts reach only these nodes, it hears of none that succeeds elsewhere, and nothing
+// is repaired.
 void confine_accepts_of_node_0(SimCluster& cluster, std::set<int> reached) {
   cluster.network().drop_if = [reached = std::move(reached)](int from, int to, const Message& m) {
     return (from == 0 && is<ReplicaRequest, Accept>(m) && !reached.contains(to)) ||
-           (to == 0 && is<ReplicaReply, Accepted>(m));
+           (to == 0 && is<ReplicaReply, Accepted>(m)) || std::holds_alternative<SyncMessage>(m);
   };
 }
 
@@ -162,7 +163,7 @@ TEST_CASE("a late commit does not apply a newer change that was never chosen") {
   };
   REQUIRE(cluster.run(0, "SET {t}a chosen") == "OK");
   cluster.network().drop_if = [](int, int, const Message& m) {
-    return is<ReplicaRequest, Accept>(m);
+    return is<ReplicaRequest, Accept>(m) || std::holds_alternative<SyncMessage>(m);
   };
   REQUIRE(cluster.run(1, "SET {t}a faint").starts_with("ERR outcome unknown"));
   cluster.heal();

@@ -77,6 +77,9 @@ class Machine final : private Runtime, private Network, private NodeHost {
 
   void on_started() override;
   void on_departed() override;
+  void on_drain_requested() override {
+    after(Duration(), [this] { cut_power(); });
+  }
   void on_failure(const std::string& message) override;
 
   Scheduler& scheduler_;

@@ -38,8 +38,7 @@ class Rig {
 
   std::optional<ScanPage> scan(KeySpan span, std::size_t budget) {
     std::optional<ScanPage> result;
-    store().scan(std::move(span), budget, store().last_write(),
-                 [&](ScanPage page) { result = std::move(page); });
+    store().scan(std::move(span), budget, [&](ScanPage page) { result = std::move(page); });
     run_until([&] { return result.has_value(); });
     return result;
   }

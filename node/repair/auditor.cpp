@@ -1,0 +1,213 @@
+#include "node/repair/auditor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gyre {
+namespace {
+
+// Lets writes reach all replicas, and hints be delivered, before anything is compared.
+constexpr Duration kSettling = 1s;
+
+// How much longer each further replica of a zone waits, and how long any can be put off.
+constexpr Duration kStepInAfter = 1500ms;
+constexpr Duration kLongestDelay = 60s;
+
+// Under load a longer run would rarely be the same on all replicas.
+constexpr std::uint64_t kBusyRunBytes = std::uint64_t{128} << 10U;
+
+// The scrub reads everything again, at about this rate, but not more often than this.
+constexpr std::uint64_t kScrubBytesPerSecond = std::uint64_t{1} << 20U;
+constexpr Duration kLeastScrubPeriod = 1h;
+
+constexpr Duration kFirstPatience = 1s;
+constexpr unsigned kMostDoublings = 4;
+
+Duration doubled(Duration first, unsigned times) {
+  return first * (1U << std::min(times, kMostDoublings));
+}
+
+}  // namespace
+
+void Auditor::on_ring_adopted() {
+  scope_.reset();
+  chores_.reset();
+  comparison_.reset();
+  running_ = false;
+  last_question_.clear();
+  accounts_.clear();
+  for (const auto& zone : sync_.zones.all()) accounts_.push_back({&zone});
+}
+
+void Auditor::tick() {
+  if (!survey_.ready()) return;
+  const auto stored = live_bytes().value_or(0);
+  survey_.fit_leaves_to(stored);
+  scrub_period_ =
+      std::max<Duration>(kLeastScrubPeriod, std::chrono::seconds(stored / kScrubBytesPerSecond));
+  for (auto& account : accounts_) {
+    if (account.pass.remaining.empty()) review(account);
+  }
+  if (!running_) next_run();
+}
+
+void Auditor::review(Account& account) {
+  const Zone& zone = *account.zone;
+  // Replicas that do have records there were written to, and so owe the audit.
+  if (!survey_.may_hold(zone.keyspace)) {
+    account.size = {0, survey_.written_bytes()};
+    return;
+  }
+  if (zone.moving || sync_.shard.replica.doubts().overlaps(zone.span)) return;
+  if (update_presence(account)) {
+    account.setbacks = 0;
+    account.not_before = Instant::min();
+  }
+  const auto owed = survey_.leaves().first_owed(zone.span, standard_for(account));
+  if (owed.span.empty()) {
+    account.owing_since.reset();
+    account.setbacks = 0;
+    account.size = {owed.bytes_before, survey_.written_bytes()};
+    return;
+  }
+  const Instant now = sync_.context.runtime.now();
+  if (!account.owing_since) account.owing_since = now;
+  if (now < account.not_before || now < turn_of(account)) return;
+  survey_.coalesce(zone.span);
+  account.pass = {zone.span, {0, survey_.written_bytes()}};
+}
+
+bool Auditor::update_presence(Account& account) const {
+  auto present = account.zone->replicas;
+  std::erase_if(present, [&](NodeId node) {
+    return node != sync_.context.standing.id &&
+           (!upkeep_.is_up(node) || upkeep_.host.state_of(node)->mending);
+  });
+  return std::exchange(account.present, present) != present;
+}
+
+Instant Auditor::turn_of(const Account& account) const {
+  const Instant since = account.owing_since.value();
+  Instant quiet_since = std::max(since, upkeep_.last_hint_traffic);
+  Duration wait = kSettling;
+  for (const auto node : account.present) {
+    if (node == sync_.context.standing.id) break;
+    wait += kStepInAfter;
+    if (const auto asked = last_question_.find(node); asked != last_question_.end()) {
+      quiet_since = std::max(quiet_since, asked->second);
+    }
+  }
+  return std::min(quiet_since + wait, since + kLongestDelay);
+}
+
+Standard Auditor::standard_for(const Account& account) const {
+  Standard standard{sync_.context.runtime.now() - scrub_period_,
+                    static_cast<std::uint32_t>(account.present.size())};
+  const auto replicas = account.zone->replicas.size();
+  if (account.present.size() >= majority_of(replicas)) {
+    standard.deadline.now = upkeep_.host.cluster_time();
+  }
+  const auto counter = sync_.context.standing.counter();
+  const auto grace = static_cast<std::uint64_t>(upkeep_.tombstone_grace.count());
+  if (account.present.size() == replicas && counter > grace) {
+    standard.deadline.dead_before = counter - grace;
+  }
+  return standard;
+}
+
+void Auditor::next_run() {
+  chores_.reset();
+  comparison_.reset();
+  for (std::size_t tried = 0; tried < accounts_.size(); ++tried) {
+    Account& account = accounts_[++turn_ % accounts_.size()];
+    if (!account.pass.remaining.empty() && begin_run(account)) return;
+  }
+  running_ = false;
+}
+
+bool Auditor::begin_run(Account& account) {
+  auto& pass = account.pass;
+  update_presence(account);
+  const Standard standard = standard_for(account);
+  const auto owed = survey_.leaves().first_owed(pass.remaining, standard);
+  pass.size.bytes += owed.bytes_before;
+  pass.failed = pass.failed || sync_.shard.replica.doubts().overlaps(account.zone->span);
+  if (owed.span.empty() || pass.failed) {
+    end_pass(account);
+    return false;
+  }
+  running_ = true;
+  urgency_ = std::exchange(pass.hurried, false) ? Pacer::Urgency::needed
+             : owed.only_old                    ? Pacer::Urgency::scrub
+                                                : Pacer::Urgency::routine;
+  const bool busy = urgency_ == Pacer::Urgency::scrub || upkeep_.pacer.load() > 0.5;
+  survey_.tally({.span = owed.span,
+                 .scanned_since = standard.scanned_since,
+                 .most_bytes = busy ? kBusyRunBytes : kRunBytes},
+                scope_.bind([this, &account, began = sync_.context.runtime.now()](
+                                const KeySpan& span, const Tally& tally) {
+                  upkeep_.pacer.rest(began, urgency_, scope_.bind([this, &account, span, tally] {
+                    do_chores(account, span, tally);
+                  }));
+                }));
+  return true;
+}
+
+void Auditor::do_chores(Account& account, const KeySpan& span, const Tally& tally) {
+  account.pass.size.bytes += tally.bytes;
+  const Deadline deadline = standard_for(account).deadline;
+  if (!deadline.is_due(tally.due)) return compare(account, span);
+  chores_.emplace(upkeep_, span, account.zone->replicas, deadline,
+                  [this, &account, span](Chores::Result result) {
+                    account.pass.set_back = account.pass.set_back || !result.completed;
+                    account.pass.hurried = result.crowded;
+                    if (result.crowded) urgency_ = Pacer::Urgency::needed;
+                    compare(account, span);
+                  });
+}
+
+void Auditor::compare(Account& account, const KeySpan& span) {
+  comparison_.emplace(upkeep_,
+                      Comparison::Plan{.span = span,
+                                       .replicas = account.present,
+                                       .scanned_since = standard_for(account).scanned_since,
+                                       .urgency = urgency_,
+                                       .patience = doubled(kFirstPatience, account.setbacks),
+                                       .takes_on_debt = true},
+                      [this, &account, span](Comparison::Result result) {
+                        auto& pass = account.pass;
+                        // The others count it as compared, so it stays this node's debt.
+                        if (!result.completed || !result.equal)
+                          survey_.leaves().mark_uncompared(span);
+                        pass.failed = !result.completed;
+                        pass.hurried = pass.hurried || result.differing_records > 0;
+                        pass.remaining.begin = span.end;
+                        if (pass.remaining.empty()) end_pass(account);
+                        next_run();
+                      });
+}
+
+void Auditor::end_pass(Account& account) {
+  const auto pass = std::exchange(account.pass, {});
+  account.owing_since.reset();
+  if (pass.failed || pass.set_back) {
+    account.not_before = sync_.context.runtime.now() + doubled(kSettling, account.setbacks++);
+  } else {
+    account.setbacks = 0;
+  }
+  if (!pass.failed) account.size = pass.size;
+}
+
+std::optional<std::uint64_t> Auditor::live_bytes() const {
+  if (accounts_.empty()) return std::nullopt;
+  std::uint64_t bytes = 0;
+  std::uint64_t written = survey_.written_bytes();
+  for (const auto& account : accounts_) {
+    if (!account.size) return std::nullopt;
+    bytes += account.size->bytes;
+    written = std::min(written, account.size->written);
+  }
+  return bytes + survey_.written_bytes() - written;
+}
+
+}  // namespace gyre

@@ -1,0 +1,124 @@
+#include "node/repair/comparison.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "node/runtime/join.hpp"
+#include "node/sync/records.hpp"
+#include "node/sync/settle.hpp"
+
+namespace gyre {
+namespace {
+
+// Listing these costs about as much as one more level of the tree.
+constexpr std::uint64_t kFewRecords = 8;
+
+// When all parts differ, differences are dense, and parts this small are listed at once.
+constexpr std::uint64_t kFewRecordsIfDense = 256;
+
+}  // namespace
+
+Comparison::Comparison(Upkeep& upkeep, Plan plan, Callback<Result> done)
+    : upkeep_(upkeep),
+      sync_(upkeep.sync),
+      plan_(std::move(plan)),
+      done_(std::move(done)),
+      steps_{{plan_.span, 1}} {
+  next();
+}
+
+void Comparison::next() {
+  if (steps_.empty()) return std::exchange(done_, nullptr)(Result(result_));
+  const Step step = std::move(steps_.back());
+  steps_.pop_back();
+  step_began_ = sync_.context.runtime.now();
+  if (step.parts == 0) {
+    return sync_.exchange.call<Page>(
+        plan_.replicas, Fetch{Fetch::Purpose::list, {step.span}}, plan_.patience,
+        scope_.bind([this, span = step.span](auto pages) { on_listings(span, std::move(pages)); }));
+  }
+  const auto max_age = std::min<std::int64_t>((step_began_ - plan_.scanned_since) / 1ms + 1,
+                                              std::numeric_limits<std::uint32_t>::max());
+  sync_.exchange.call<Summaries>(
+      plan_.replicas,
+      Summarize{step.span, step.parts, static_cast<std::uint32_t>(max_age),
+                static_cast<std::uint32_t>(plan_.takes_on_debt ? plan_.replicas.size() : 0)},
+      plan_.patience,
+      scope_.bind([this, step](const auto& replies) { on_summaries(step, replies); }));
+}
+
+// Under load most differences are writes on their way, so only records found behind make haste.
+void Comparison::rest_then_next() {
+  upkeep_.pacer.rest(step_began_,
+                     result_.differing_records > 0 ? Pacer::Urgency::needed : plan_.urgency,
+                     scope_.bind([this] { next(); }));
+}
+
+void Comparison::on_summaries(const Step& step, const std::vector<Summaries>& replies) {
+  const auto parts = split(step.span, step.parts);
+  if (replies.empty() || std::any_of(replies.begin(), replies.end(), [&](const Summaries& reply) {
+        return reply.parts.size() != parts.size();
+      })) {
+    return give_up();
+  }
+  std::vector<std::size_t> differing;
+  for (auto i = parts.size(); i-- > 0;) {
+    if (std::any_of(replies.begin(), replies.end(), [&](const Summaries& reply) {
+          return reply.parts[i] != replies.front().parts[i];
+        })) {
+      differing.push_back(i);
+    }
+  }
+  const auto few = differing.size() == kTreeFanout ? kFewRecordsIfDense : kFewRecords;
+  for (const auto i : differing) {
+    const auto [least, most] = std::minmax_element(replies.begin(), replies.end(),
+                                                   [&](const Summaries& a, const Summaries& b) {
+                                                     return a.parts[i].records < b.parts[i].records;
+                                                   });
+    const auto records = most->parts[i].records;
+    const bool lopsided = records - least->parts[i].records > records / 8;
+    const bool lists = records <= few || lopsided || parts.size() < step.parts;
+    steps_.push_back({parts[i], lists ? 0 : kTreeFanout});
+    result_.equal = false;
+  }
+  rest_then_next();
+}
+
+void Comparison::on_listings(const KeySpan& span, std::vector<Page> pages) {
+  const auto end = common_end(pages, span);
+  if (!end) return give_up();
+  if (*end != span.end) steps_.push_back({{*end, span.end}, 0});
+
+  std::vector<Hint> hints(plan_.replicas.size());
+  for (const auto& finding : line_up(std::move(pages), {span.begin, *end})) {
+    if (finding.unanimous() || is_young(sync_.context.standing, finding.record.version)) continue;
+    ++result_.differing_records;
+    for (std::size_t i = 0; i < hints.size(); ++i) {
+      if (finding.versions[i] < finding.record.version &&
+          hints[i].keys.size() < kMostNamedRecords) {
+        hints[i].keys.push_back(finding.key);
+      }
+    }
+  }
+  const Join join(scope_.bind([this, listed = sync_.context.runtime.now()](bool synced) {
+    // The replicas have paced their own part.
+    step_began_ += sync_.context.runtime.now() - listed;
+    synced ? rest_then_next() : give_up();
+  }));
+  for (std::size_t i = 0; i < hints.size(); ++i) {
+    if (hints[i].keys.empty()) continue;
+    join.begin();
+    sync_.exchange.call<Done>({plan_.replicas[i]}, std::move(hints[i]), 2 * plan_.patience,
+                              [join](const auto& replies) { join.end(!replies.empty()); });
+  }
+  join.end();
+}
+
+void Comparison::give_up() {
+  result_.completed = false;
+  steps_.clear();
+  next();
+}
+
+}  // namespace gyre

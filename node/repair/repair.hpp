@@ -1,0 +1,52 @@
+#pragma once
+
+#include "node/repair/auditor.hpp"
+#include "node/repair/catch_up.hpp"
+#include "node/repair/forced_repair.hpp"
+#include "node/repair/hints.hpp"
+#include "node/repair/mender.hpp"
+#include "node/repair/purger.hpp"
+#include "node/sync/source.hpp"
+
+namespace gyre {
+
+// All that keeps this node's copy whole and small with no operator.
+class Repair {
+ public:
+  Repair(Sync& sync, const RepairHost& host, Duration tombstone_grace, std::size_t most_hint_bytes);
+
+  void start();
+
+  // Call at once, after the zones have been replaced.
+  void on_ring_adopted();
+  void on_loss(const Loss& loss);
+
+  void receive(NodeId from, SyncMessage& message);
+
+  // Returns how many spans it gave up on.
+  std::size_t accept_loss();
+
+  Hints& hints() { return hints_; }
+  ForcedRepair& forced() { return forced_; }
+  const RepairCounts& counts() const { return upkeep_.counts; }
+
+ private:
+  void reclaim_if_worthwhile();
+
+  Sync& sync_;
+  Upkeep upkeep_;
+  Source source_{sync_};
+  Survey survey_{upkeep_};
+  Hints hints_;
+  CatchUp catch_up_{upkeep_};
+  Auditor auditor_{upkeep_, survey_};
+  ForcedRepair forced_{upkeep_, survey_};
+  Purger purger_{upkeep_};
+  Mender mender_{upkeep_};
+
+  // None at first, since an earlier run may have stopped before it had reclaimed.
+  std::optional<std::uint64_t> purged_at_reclaim_;
+  Instant next_reclaim_ = Instant::min();
+};
+
+}  // namespace gyre

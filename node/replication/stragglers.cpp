@@ -1,0 +1,63 @@
+#include "node/replication/stragglers.hpp"
+
+#include <algorithm>
+
+namespace gyre {
+namespace {
+
+// A replica gets between one and two of these to answer.
+constexpr Duration kAge = 250ms;
+
+// Beyond this, a missed write is left for an audit to find.
+constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
+
+}  // namespace
+
+std::size_t Stragglers::Write::bytes() const {
+  std::size_t bytes = sizeof(Writes::value_type) + partition.head_key().size();
+  for (const auto& row : rows)
+    bytes += partition.head_key().size() + sizeof(std::string) + row.size();
+  return bytes;
+}
+
+void Stragglers::expect(NodeId node, RequestId id, const PartitionKey& partition,
+                        const std::vector<std::string>& rows) {
+  Write write{partition, rows};
+  if (bytes_ + write.bytes() > kMostBytes) return;
+  bytes_ += write.bytes();
+  young_.try_emplace({id.serial, node.high, node.low}, std::move(write));
+  age_soon();
+}
+
+void Stragglers::acknowledge(NodeId node, RequestId id) {
+  for (Writes* writes : {&young_, &old_}) {
+    const auto found = writes->find(std::tuple(id.serial, node.high, node.low));
+    if (found == writes->end()) continue;
+    bytes_ -= found->second.bytes();
+    return writes->erase(found);
+  }
+}
+
+void Stragglers::age_soon() {
+  if (std::exchange(aging_, true)) return;
+  runtime_.after(kAge, [this] {
+    aging_ = false;
+    const Writes missed = std::exchange(old_, std::exchange(young_, {}));
+    // The table's order differs from run to run.
+    std::vector<const Writes::value_type*> in_order;
+    in_order.reserve(missed.size());
+    for (const auto& entry : missed) in_order.push_back(&entry);
+    std::sort(in_order.begin(), in_order.end(),
+              [](const auto* a, const auto* b) { return a->first < b->first; });
+    for (const auto* entry : in_order) {
+      const NodeId node{std::get<1>(entry->first), std::get<2>(entry->first)};
+      const Write& write = entry->second;
+      bytes_ -= write.bytes();
+      for (const auto& row : write.rows) report(node, write.partition.row_key(row));
+      report(node, write.partition.head_key());
+    }
+    if (!old_.empty()) age_soon();
+  });
+}
+
+}  // namespace gyre

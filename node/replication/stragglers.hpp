@@ -1,0 +1,50 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "node/runtime/runtime.hpp"
+#include "node/wire/request_id.hpp"
+#include "storage/keys.hpp"
+
+namespace gyre {
+
+// A round ends when a majority has accepted. This waits a little for the other replicas, and tells
+// which records those that stay silent have missed.
+class Stragglers {
+ public:
+  using OnMissed = Callback<NodeId, std::string>;
+
+  Stragglers(Runtime& runtime, OnMissed on_missed)
+      : runtime_(runtime), on_missed_(std::move(on_missed)) {}
+
+  void expect(NodeId node, RequestId id, const PartitionKey& partition,
+              const std::vector<std::string>& rows);
+  void acknowledge(NodeId node, RequestId id);
+
+  void report(NodeId node, std::string record_key) { on_missed_(node, std::move(record_key)); }
+
+ private:
+  struct Write {
+    PartitionKey partition;
+    std::vector<std::string> rows;
+
+    std::size_t bytes() const;
+  };
+  using Writes =
+      absl::flat_hash_map<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>, Write>;
+
+  void age_soon();
+
+  Runtime& runtime_;
+  OnMissed on_missed_;
+  Writes young_;
+  Writes old_;
+  std::size_t bytes_ = 0;
+  bool aging_ = false;
+};
+
+}  // namespace gyre

@@ -1,0 +1,97 @@
+#include "node/sync/installer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "node/replication/head.hpp"
+#include "node/sync/settle.hpp"
+
+namespace gyre {
+
+Installer::Installer(Sync& sync, SyncReason reason)
+    : sync_(sync),
+      reason_(reason),
+      purged_(sync.purged_under_pulls.emplace(sync.purged_under_pulls.end())) {}
+
+Installer::~Installer() {
+  sync_.purged_under_pulls.erase(purged_);
+}
+
+void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
+  const Join join(scope_.bind(std::move(done)));
+  for (auto& found : by_partition(std::move(findings))) {
+    if (!found.rows.empty()) merge_rows(found, join);
+    if (found.head) take_head(found.partition, std::move(*found.head), join);
+  }
+  sync_.context.runtime.defer([join] { join.end(); });
+}
+
+// What is in doubt is left to the mend, which replaces all of it.
+bool Installer::may_write(const Partition& partition) const {
+  const std::string& key = partition.key().head_key();
+  return !purged_->contains(key) &&
+         (reason_ == SyncReason::mend || !sync_.shard.replica.doubts().contains(key));
+}
+
+void Installer::merge_rows(PartitionItems<Finding>& found, const Join& join) {
+  join.begin();
+  Partitions::Need need{.rows = found.row_names(), .row_bodies = false};
+  sync_.shard.partitions.visit(found.partition, std::move(need),
+                               scope_.bind([this, join, rows = std::move(found.rows)](
+                                               Partition& partition, const Partitions::Rows& own) {
+                                 if (!may_write(partition)) return join.end();
+                                 for (std::size_t i = 0; i < own.size(); ++i) {
+                                   if (rows[i].record.version <= own[i].version) continue;
+                                   sync_.shard.partitions.write_row(
+                                       partition, partition.key().row_name(rows[i].key),
+                                       rows[i].record);
+                                   ++changed_;
+                                 }
+                                 join.end();
+                               }));
+}
+
+bool Installer::needs_nothing(const Ballot& own, const Ballot& highest, bool chosen) const {
+  const Standing& standing = sync_.context.standing;
+  // A head from the joint epoch was built on a majority of the old set. One above a chosen ballot
+  // descends from it.
+  if (reason_ == SyncReason::handoff)
+    return own.epoch == standing.epoch() || (chosen && own >= highest);
+  if (reason_ == SyncReason::mend) return false;
+  if (chosen && own <= highest) return own == highest;
+  return is_young(standing, std::max(own, highest));
+}
+
+void Installer::take_head(const PartitionKey& key, Finding found, const Join& join) {
+  // The source marked some changes as applied, which must be as true here.
+  Partitions::Need need{.head = reason_ != SyncReason::mend, .row_bodies = false};
+  std::vector<Ballot> marked;
+  const auto decoded = found.unanimous() ? decode_head(found.record) : std::nullopt;
+  if (decoded) {
+    for (const auto& change : decoded->changes) {
+      if (!change.applied) continue;
+      need.rows.push_back(change.name);
+      marked.push_back(change.row.version);
+    }
+  }
+  join.begin();
+  sync_.shard.partitions.visit(
+      key, std::move(need),
+      scope_.bind([this, join, head = std::move(found.record), marked = std::move(marked),
+                   chosen = decoded.has_value()](Partition& partition,
+                                                 const Partitions::Rows& rows) mutable {
+        const Ballot own = reason_ == SyncReason::mend ? Ballot() : partition.head().version;
+        if (!may_write(partition) || needs_nothing(own, head.version, chosen)) return join.end();
+        ++changed_;
+        const bool has_rows =
+            std::equal(marked.begin(), marked.end(), rows.begin(), rows.end(),
+                       [](const Ballot& mark, const Record& row) { return row.version >= mark; });
+        if (!chosen || !has_rows || own > head.version) {
+          return settle(sync_, partition.key(), [join](bool settled) { join.end(settled); });
+        }
+        sync_.shard.replica.install_chosen(partition, std::move(head));
+        join.end();
+      }));
+}
+
+}  // namespace gyre

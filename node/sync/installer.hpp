@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "node/runtime/join.hpp"
+#include "node/runtime/scope.hpp"
+#include "node/sync/records.hpp"
+#include "node/sync/sync.hpp"
+
+namespace gyre {
+
+enum class SyncReason : std::uint8_t {
+  handoff,  // The ring is moving the range.
+  mend,     // This replica may have forgotten what it had, and has just wiped it.
+  repair,   // This replica may have missed writes.
+};
+
+// Brings what a majority of replicas hold into this one. Destroying it stops it.
+//
+// Rows are merged by version. A head is copied only if all agree on it, which proves it chosen.
+// Copying the highest of differing heads could make a minority's value a majority's, so those
+// partitions are settled by a round that changes nothing.
+class Installer {
+ public:
+  // Construct it before asking for the records, so that it learns of every purge since.
+  Installer(Sync& sync, SyncReason reason);
+  ~Installer();
+  Installer(const Installer&) = delete;
+  Installer& operator=(const Installer&) = delete;
+
+  // `done` runs later, and hears whether every round succeeded.
+  void install(std::vector<Finding> findings, Callback<bool> done);
+
+  // The records that it has copied or settled.
+  std::size_t changed() const { return changed_; }
+
+ private:
+  using Partition = Partitions::Partition;
+
+  bool may_write(const Partition& partition) const;
+  void merge_rows(PartitionItems<Finding>& found, const Join& join);
+  void take_head(const PartitionKey& key, Finding found, const Join& join);
+  bool needs_nothing(const Ballot& own, const Ballot& highest, bool chosen) const;
+
+  Sync& sync_;
+  SyncReason reason_;
+  std::list<std::set<std::string>>::iterator purged_;
+  std::size_t changed_ = 0;
+  Scope scope_;
+};
+
+}  // namespace gyre

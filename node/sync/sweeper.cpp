@@ -1,0 +1,73 @@
+#include "node/sync/sweeper.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "node/runtime/join.hpp"
+#include "node/sync/records.hpp"
+#include "storage/first_key.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr std::size_t kPageBytes = std::size_t{256} << 10U;
+
+}  // namespace
+
+Sweeper::Sweeper(Sync& sync, std::vector<KeySpan> spans, Callback<const KeySpan&> done)
+    : sync_(sync), spans_(std::move(spans)), done_(std::move(done)) {
+  std::reverse(spans_.begin(), spans_.end());
+  sync_.context.runtime.defer(scope_.bind(
+      [this] { sync_.context.store.when_all_synced(scope_.bind([this] { seek(); })); }));
+}
+
+// Most spans are empty, and one look passes all those before the next record.
+void Sweeper::seek() {
+  if (spans_.empty()) return finish();
+  find_first_key(sync_.context.store, {spans_.back().begin, spans_.front().end},
+                 scope_.bind([this](const std::optional<std::string>& next) {
+                   while (!spans_.empty() && (!next || spans_.back().end <= *next))
+                     spans_.pop_back();
+                   if (spans_.empty() || !spans_.back().contains(*next)) return seek();
+                   scan();
+                 }));
+}
+
+void Sweeper::scan() {
+  if (spans_.back().empty()) {
+    spans_.pop_back();
+    return seek();
+  }
+  sync_.context.store.scan(spans_.back(), kPageBytes,
+                           scope_.bind([this](ScanPage page) { erase(std::move(page)); }));
+}
+
+void Sweeper::erase(ScanPage page) {
+  spans_.back().begin = page.end;
+  if (!page.entries.empty()) {
+    if (erased_.empty()) erased_.begin = page.entries.front().key;
+    erased_.end = page.end;
+  }
+  const Join join(scope_.bind(
+      [this](bool) { sync_.context.store.when_all_synced(scope_.bind([this] { scan(); })); }));
+  Partitions& partitions = sync_.shard.partitions;
+  for (auto& group : by_partition(std::move(page.entries))) {
+    join.begin();
+    const PartitionKey key = group.partition;
+    partitions.visit(key, {},
+                     scope_.bind([&partitions, join, group = std::move(group)](
+                                     Partitions::Partition& partition, const auto&) {
+                       for (const auto& row : group.rows) partitions.erase(partition, row.key);
+                       if (group.head) partitions.erase(partition, group.head->key);
+                       join.end();
+                     }));
+  }
+  sync_.context.runtime.defer([join] { join.end(); });
+}
+
+void Sweeper::finish() {
+  const KeySpan erased = erased_;
+  std::exchange(done_, nullptr)(erased);
+}
+
+}  // namespace gyre

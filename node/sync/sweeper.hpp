@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "node/runtime/scope.hpp"
+#include "node/sync/sync.hpp"
+
+namespace gyre {
+
+// Deletes every record in some spans, a page at a time. Nothing else may write there meanwhile.
+// Destroying it stops it.
+class Sweeper {
+ public:
+  // `spans` ascend. `done` runs once the deletions are synced, with a span around them that is
+  // empty if there were none. It may destroy the sweeper.
+  Sweeper(Sync& sync, std::vector<KeySpan> spans, Callback<const KeySpan&> done);
+
+ private:
+  void seek();
+  void scan();
+  void erase(ScanPage page);
+  void finish();
+
+  Sync& sync_;
+  std::vector<KeySpan> spans_;  // What is left, last first.
+  Callback<const KeySpan&> done_;
+  KeySpan erased_;
+  Scope scope_;
+};
+
+}  // namespace gyre

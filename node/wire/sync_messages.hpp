@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "node/wire/request_id.hpp"
+#include "storage/keys.hpp"
+#include "storage/record.hpp"
+
+// What replicas say to each other in the background, to hand data over and to repair it.
+namespace gyre {
+
+// In one message.
+inline constexpr std::size_t kMostNamedRecords = 8192;
+
+inline bool are_ascending_keys(const std::vector<std::string>& keys) {
+  return keys.size() <= kMostNamedRecords &&
+         std::adjacent_find(keys.begin(), keys.end(), std::greater_equal<>()) == keys.end();
+}
+
+// The records of a span or, if there are `keys`, only those.
+struct Selection {
+  KeySpan span;
+  std::vector<std::string> keys;
+  GYRE_FIELDS(span, keys)
+
+  // `keys` ascend, and are not none.
+  static Selection of(std::vector<std::string> keys) {
+    KeySpan span{keys.front(), key_after(keys.back())};
+    return {std::move(span), std::move(keys)};
+  }
+
+  bool well_formed() const {
+    return !span.empty() && are_ascending_keys(keys) &&
+           (keys.empty() || (span.contains(keys.front()) && span.contains(keys.back())));
+  }
+};
+
+// Answered by the first Page of the selection.
+struct Fetch {
+  enum class Purpose : std::uint8_t {
+    copy,
+    mend,     // Copy, after promising `ballot` for every partition.
+    list,     // Versions only.
+    confirm,  // List, for a purge that was begun at `ballot`.
+  };
+
+  Purpose purpose = Purpose::copy;
+  Selection selection;
+  Ballot ballot;
+  std::optional<std::uint64_t> digest;  // Of the keys and versions that the asker expects.
+  GYRE_FIELDS(purpose, selection, ballot, digest)
+};
+
+struct KeyedRecord {
+  std::string key;
+  Record record;
+  GYRE_FIELDS(key, record)
+};
+
+struct Page {
+  bool same = false;                 // The digest matched, so no records follow.
+  std::vector<KeyedRecord> records;  // Ascending. In answer to a digest, heads come without body.
+  std::string end;
+  Ballot purge_floor;
+  GYRE_FIELDS(same, records, end, purge_floor)
+};
+
+inline constexpr std::uint32_t kTreeFanout = 8;
+
+// Answered by the Summaries of the span, whole or split.
+struct Summarize {
+  KeySpan span;
+  std::uint32_t parts = 1;
+  std::uint32_t max_age_ms = 0;  // What was last read from the disk before that is read again.
+  std::uint32_t replicas = 0;    // If set, the asker audits the span among so many.
+  GYRE_FIELDS(span, parts, max_age_ms, replicas)
+
+  bool well_formed() const { return !span.empty() && parts >= 1 && parts <= kTreeFanout; }
+};
+
+// Of the keys and versions in a span. Those of adjacent spans add up to that of their union.
+struct Summary {
+  std::uint64_t digest = 0;
+  std::uint64_t records = 0;
+  GYRE_FIELDS(digest, records)
+
+  bool operator==(const Summary&) const = default;
+};
+
+struct Summaries {
+  std::vector<Summary> parts;
+  GYRE_FIELDS(parts)
+};
+
+// The receiver may be behind on these records. Done once it has synced them.
+struct Hint {
+  std::vector<std::string> keys;
+  GYRE_FIELDS(keys)
+
+  bool well_formed() const { return are_ascending_keys(keys); }
+};
+
+// Every replica had exactly these tombstones, and had promised nothing as high as `ballot`.
+struct Purge {
+  Ballot ballot;
+  std::vector<KeyedRecord> tombstones;
+  GYRE_FIELDS(ballot, tombstones)
+
+  bool well_formed() const { return tombstones.size() <= kMostNamedRecords; }
+};
+
+struct Done {};
+struct Declined {};
+
+// In each of these variants, an alternative's index is its tag on the wire: only append.
+using SyncRequest = std::variant<Fetch, Summarize, Hint, Purge>;
+using SyncReply = std::variant<Declined, Done, Page, Summaries>;
+
+// Declined in any other epoch.
+struct SyncCall {
+  RequestId id;
+  Epoch epoch = 0;
+  SyncRequest request;
+  GYRE_FIELDS(id, epoch, request)
+};
+
+struct SyncAnswer {
+  RequestId id;
+  SyncReply reply;
+  GYRE_FIELDS(id, reply)
+};
+
+using SyncMessage = std::variant<SyncCall, SyncAnswer>;
+
+}  // namespace gyre
