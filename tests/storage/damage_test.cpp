@@ -204,17 +204,29 @@ TEST_CASE("a table that is cut short keeps what comes before the cut") {
 
 TEST_CASE("without its manifest the disk reports a loss of everything, but keeps the data") {
   DiskRig rig;
-  one_table(rig);
+  const auto table = one_table(rig);
   rig.reopen();
   rig.append(filled(100, 50, 7));
   rig.absorb();
   rig.close();
+  // As a compaction does, this puts older values in the newest file.
+  fs::copy(table, rig.directory / "000999.ldb");
   const auto manifest = files_named(rig.directory, "MANIFEST").front();
   fs::resize_file(manifest, GENERATE(true, false) ? 0 : content_of(manifest).rfind("#mark"));
   rig.reopen();
   REQUIRE(rig.losses.size() == 1);
   CHECK(rig.losses.front().span.begin.empty());
   CHECK(rig.verify(rig.read_all()).empty());
+}
+
+TEST_CASE("a torn record at the end of the manifest is no loss") {
+  DiskRig rig;
+  one_table(rig);
+  const std::string record("\x11\x22\x33\x44\x03\x00\x01\x00\x00\x00", 10);
+  std::ofstream(files_named(rig.directory, "MANIFEST").front(), std::ios::app) << record;
+  rig.reopen();
+  CHECK(rig.verify(rig.read_all()).empty());
+  CHECK(rig.losses.empty());
 }
 
 TEST_CASE("hundreds of damaged blocks make a bounded number of losses") {
