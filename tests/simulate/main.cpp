@@ -17,7 +17,6 @@
 
 ABSL_FLAG(std::uint64_t, seed, 1, "The first seed");
 ABSL_FLAG(std::uint64_t, runs, 1, "How many seeds to run");
-ABSL_FLAG(bool, repair, false, "Check repair");
 
 namespace gyre {
 namespace {
@@ -29,7 +28,6 @@ struct Row {
   Tally tally;
   const char* name;
   double least_a_run;  // Well under the usual mean.
-  bool repair = false;
 };
 
 constexpr std::array kRows{
@@ -43,12 +41,12 @@ constexpr std::array kRows{
     Row{Tally::ring_changed, "runs with a ring change", 0.6},
     Row{Tally::epochs, "epochs", 2},
     Row{Tally::disk_failures, "nodes stopped by their disk", 0.05},
-    Row{Tally::mended_losses, "losses mended", 0.1, true},
-    Row{Tally::hinted_records, "records hinted", 1, true},
-    Row{Tally::repaired_records, "records repaired", 1, true},
-    Row{Tally::expired_keys, "expired keys removed", 0.1, true},
-    Row{Tally::purged_tombstones, "tombstones purged", 1, true},
-    Row{Tally::purged_under_load, "tombstones purged between storms", 0.1, true},
+    Row{Tally::mended_losses, "losses mended", 0.1},
+    Row{Tally::hinted_records, "records hinted", 1},
+    Row{Tally::repaired_records, "records repaired", 1},
+    Row{Tally::expired_keys, "expired keys removed", 0.1},
+    Row{Tally::purged_tombstones, "tombstones purged", 1},
+    Row{Tally::purged_under_load, "tombstones purged between storms", 0.1},
 };
 static_assert(kRows.size() == Tallies().values.size());
 
@@ -68,7 +66,7 @@ void report(Progress& progress, const char* program, std::string_view violation)
 void work(Progress& progress, std::uint64_t end, const char* program) {
   for (; progress.seed < end; ++progress.seed) {
     alarm(kMostSecondsARun);
-    ChaosResult result = run_chaos(progress.seed, absl::GetFlag(FLAGS_repair));
+    ChaosResult result = run_chaos(progress.seed);
     if (result.violation) report(progress, program, *result.violation);
     for (const Row& row : kRows) progress.totals[row.tally] += result.tallies[row.tally];
   }
@@ -100,8 +98,7 @@ bool print_totals(Progress& progress, std::uint64_t runs) {
   for (const Row& row : kRows) {
     const std::uint64_t total = progress.totals[row.tally];
     const double mean = static_cast<double>(total) / static_cast<double>(runs);
-    const bool too_few = runs >= kRunsToJudgeCoverage && mean < row.least_a_run &&
-                         (!row.repair || absl::GetFlag(FLAGS_repair));
+    const bool too_few = runs >= kRunsToJudgeCoverage && mean < row.least_a_run;
     fmt::print("{:<40}{:>14}{:>12.2f}{}\n", row.name, total, mean,
                too_few ? fmt::format("  too few: at least {} expected", row.least_a_run) : "");
     covered = covered && !too_few;

@@ -56,8 +56,7 @@ Plan draw_plan(std::uint64_t seed) {
 
 class Run {
  public:
-  Run(const Plan& plan, Tallies& tallies, bool repair)
-      : plan_(plan), tallies_(tallies), repair_(repair) {
+  Run(const Plan& plan, Tallies& tallies) : plan_(plan), tallies_(tallies) {
     cluster_.on_edit = [this](const Edit& edit) { notice(edit); };
   }
 
@@ -111,10 +110,9 @@ class Run {
 
   // Twice, so that the frames still under way meet a cluster that has purged what they are about.
   void converge() {
-    Convergence wanted{.purged = repair_ && plan_.cluster.tombstone_grace == kShortGrace,
-                       .repaired = repair_};
+    Convergence wanted{.purged = plan_.cluster.tombstone_grace == kShortGrace};
     // A key written while the cluster's time was ahead lives on once that is put right.
-    if (repair_ && nemesis_.counts().clock_jumps == 0) wanted.expired_text = Workload::kBriefText;
+    if (nemesis_.counts().clock_jumps == 0) wanted.expired_text = Workload::kBriefText;
     sim_log(cluster_.scheduler(), "settled");
     await_convergence(cluster_, wanted);
     sim_log(cluster_.scheduler(), "converged");
@@ -133,7 +131,6 @@ class Run {
 
   Tallies sum_of_netstats() {
     Tallies sum;
-    if (!repair_) return sum;
     for (const int node : cluster_.running()) {
       const auto stats = cluster_.admin(node, "netstats");
       if (stats.is_null()) continue;
@@ -164,21 +161,20 @@ class Run {
 
   Plan plan_;
   Tallies& tallies_;
-  bool repair_;
   std::set<std::string> rings_;
   bool interrupted_ = false;
   SimCluster cluster_{plan_.cluster};
   Random& random_ = cluster_.scheduler().random();
   Workload workload_{cluster_, plan_.workload};
-  Nemesis nemesis_{cluster_, repair_};
+  Nemesis nemesis_{cluster_};
 };
 
 }  // namespace
 
-ChaosResult run_chaos(std::uint64_t seed, bool repair) {
+ChaosResult run_chaos(std::uint64_t seed) {
   ChaosResult result;
   try {
-    result.violation = Run(draw_plan(seed), result.tallies, repair).find_violation();
+    result.violation = Run(draw_plan(seed), result.tallies).find_violation();
   } catch (const std::runtime_error& error) {
     result.violation = error.what();
   }

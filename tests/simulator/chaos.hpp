@@ -44,6 +44,6 @@ struct ChaosResult {
 // One random cluster under a random workload, with faults and ring changes, all drawn from `seed`.
 // It is then healed, and must settle, converge with no command, answer for every key, and have
 // given a linearizable history.
-ChaosResult run_chaos(std::uint64_t seed, bool repair = false);
+ChaosResult run_chaos(std::uint64_t seed);
 
 }  // namespace gyre

@@ -66,7 +66,6 @@ class Inspection {
 
     const Record record = decode_record(value).value();
     for (const MemberNumber replica : route.current) {
-      if (!wanted_.repaired) break;
       const Machine& other = *machines_.at(replica);
       if (const auto theirs = version_at(other.platter, key); theirs != record.version) {
         return fmt::format("has {} where {} has {}", describe(record.version),

@@ -10,7 +10,6 @@ namespace gyre {
 struct Convergence {
   bool purged = true;        // No tombstone may remain.
   std::string expired_text;  // If given, no record may contain it.
-  bool repaired = true;
 };
 
 // Reads only the platters of the running machines, whose ring must be settled, and so repairs

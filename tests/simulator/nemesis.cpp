@@ -14,7 +14,7 @@ constexpr Duration kSlowestSync = 400ms;
 
 }  // namespace
 
-Nemesis::Nemesis(SimCluster& cluster, bool repair)
+Nemesis::Nemesis(SimCluster& cluster)
     : cluster_(cluster), random_(cluster.scheduler().random()), members_(cluster.size()) {
   const std::array<Fault, 18> all{{
       {"loss", &Nemesis::lose_frames, 0.5, 1},
@@ -31,8 +31,8 @@ Nemesis::Nemesis(SimCluster& cluster, bool repair)
       {"restart of all", &Nemesis::restart_all, 0.4, 2},
       {"slow disk", &Nemesis::slow_disk, 0.4, 1},
       {"failing disk", &Nemesis::fail_disk, 0.4, 1},
-      {"full disk", &Nemesis::fill_disk, repair ? 0.3 : 0, 2},
-      {"damage", &Nemesis::damage, repair && members_ > 1 ? 0.4 : 0, 3},
+      {"full disk", &Nemesis::fill_disk, 0.3, 2},
+      {"damage", &Nemesis::damage, members_ > 1 ? 0.4 : 0, 3},
       {"join", &Nemesis::join, 0.75, 3},
       {"leave", &Nemesis::leave, 0.75, 3},
   }};

@@ -19,7 +19,7 @@ class Nemesis {
     std::uint64_t disk_failures = 0;  // That stopped a node.
   };
 
-  Nemesis(SimCluster& cluster, bool repair);
+  explicit Nemesis(SimCluster& cluster);
 
   // One fault, ring change or heal.
   void strike();
