@@ -41,7 +41,7 @@ void Drive::damage(Platter& entries, const KeySpan& span, Notice notice, Random&
   for (const auto& [key, values] : former_values_) {
     if (is_hit(key)) entries[key] = random.pick(values);
   }
-  damages.push_back({{++losses_, span},
+  damages.push_back({{++losses_, span, "simulated damage"},
                      notice == Notice::at_once ? Damage::State::reported : Damage::State::hidden});
 }
 

@@ -14,7 +14,7 @@ template <typename... Args>
 void sim_log(const Scheduler& scheduler, fmt::format_string<Args...> format, Args&&... args) {
   static const bool wanted = std::getenv("GYRE_SIM_LOG") != nullptr;
   if (!wanted) return;
-  fmt::print("{:10.4f} {}\n", scheduler.now() / 1.0s,
+  fmt::print("{:11.6f} {}\n", scheduler.now() / 1.0s,
              fmt::format(format, std::forward<Args>(args)...));
 }
 

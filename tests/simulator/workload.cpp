@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
 #include "node/commands/keys.hpp"
@@ -12,6 +13,9 @@ namespace gyre {
 namespace {
 
 constexpr Duration kRushPause = 2ms;
+
+// Rushes pile up while the cluster stalls, and the checker's work is exponential in this.
+constexpr int kMostRushingOnAKey = 8;
 
 }  // namespace
 
@@ -25,6 +29,7 @@ struct Workload::State : std::enable_shared_from_this<State> {
   std::vector<Call> history;
   int values = 0;
   int in_flight = 0;
+  std::map<std::string, int> in_flight_by_key;
   bool stopped = false;
 
   State(SimCluster& cluster, WorkloadOptions options)
@@ -121,14 +126,19 @@ struct Workload::State : std::enable_shared_from_this<State> {
     const bool is_quiet = left && !quiet.empty() && random().chance(0.25);
     const auto pipeline = std::make_shared<std::vector<Words>>();
     pipeline->push_back(is_brief ? brief_command() : is_quiet ? quiet_command() : next_command());
+    int& on_key = in_flight_by_key[pipeline->front()[1]];
+    if (left && on_key >= kMostRushingOnAKey) return pause_then_send(left);
+    ++on_key;
     ++in_flight;
-    cluster[*via].send_commands(*pipeline, [self = shared_from_this(), pipeline, is_brief, left,
-                                            invoked = cluster.scheduler().now()](auto replies) {
-      --self->in_flight;
-      if (!is_brief)
-        self->record(std::move(pipeline->front()), invoked, std::move(replies.front()));
-      self->pause_then_send(left);
-    });
+    cluster[*via].send_commands(
+        *pipeline, [self = shared_from_this(), pipeline, is_brief, left, &on_key,
+                    invoked = cluster.scheduler().now()](auto replies) {
+          --on_key;
+          --self->in_flight;
+          if (!is_brief)
+            self->record(std::move(pipeline->front()), invoked, std::move(replies.front()));
+          self->pause_then_send(left);
+        });
   }
 };
 
