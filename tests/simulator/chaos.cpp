@@ -112,7 +112,9 @@ class Run {
   void converge() {
     Convergence wanted{.purged = plan_.cluster.tombstone_grace == kShortGrace};
     // A key written while the cluster's time was ahead lives on once that is put right.
-    if (nemesis_.counts().clock_jumps == 0) wanted.expired_text = Workload::kBriefText;
+    if (wanted.purged && nemesis_.counts().clock_jumps == 0) {
+      wanted.expired_text = Workload::kBriefText;
+    }
     sim_log(cluster_.scheduler(), "settled");
     await_convergence(cluster_, wanted);
     sim_log(cluster_.scheduler(), "converged");
