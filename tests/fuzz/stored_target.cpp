@@ -2,6 +2,8 @@
 
 #include "node/commands/keys.hpp"
 #include "node/replication/head.hpp"
+#include "node/wire/sync_messages.hpp"
+#include "storage/ledger.hpp"
 #include "storage/notes.hpp"
 #include "tests/commands/test_client.hpp"
 #include "tests/fuzz/target.hpp"
@@ -37,7 +39,9 @@ bool run_key(std::string_view key) {
   INVARIANT(partition->well_formed() &&
             PartitionKey::of_record(partition->head_key()) == partition);
   const KeySpan span = span_of(partition->keyspace(), {partition->token(), partition->token()});
-  INVARIANT(span.begin <= key && key < span.end);
+  INVARIANT(span.contains(key));
+  INVARIANT(partition->head_key().find(partition->name()) != std::string::npos);
+  INVARIANT(partition->rows().contains(key) == (key != partition->head_key()));
   if (key == partition->head_key()) return true;
   const std::string_view row = partition->row_name(key);
   INVARIANT(is_row_name(row) && partition->row_key(row) == key && key < partition->head_key());
@@ -49,8 +53,39 @@ std::string make_key(Random& random) {
   return random.chance(0.5) ? partition.head_key() : partition.row_key(make<std::string>(random));
 }
 
-using Note =
-    std::variant<Identity, Ring, std::vector<Contact>, RingBallots, PromiseCeiling, HandoffMarks>;
+// The bounds come from peers and from damaged files, so they may be any bytes. A byte gives the
+// length of the first.
+bool run_span(std::string_view bytes) {
+  const std::size_t length = take_byte(bytes);
+  if (length > bytes.size()) return false;
+  const KeySpan span{std::string(bytes.substr(0, length)), std::string(bytes.substr(length))};
+  if (span.empty()) return false;
+  INVARIANT(fraction_of(span) >= 0 && fraction_of(span) <= 1);
+  const KeySpan data = intersection(span, span_of_all_data());
+  INVARIANT(data.empty() || !whole_tokens(span).empty());
+
+  const std::vector<KeySpan> pieces = split(span, kTreeFanout);
+  // Only spans of one keyspace need to split well.
+  const std::size_t prefix = 1 + sizeof(Generation);
+  if (data != span || span.begin.substr(0, prefix) != span.end.substr(0, prefix)) return false;
+  std::string next = span.begin;
+  for (const KeySpan& piece : pieces) {
+    INVARIANT(piece.begin == next && !piece.empty());
+    next = piece.end;
+  }
+  INVARIANT(next == span.end);
+  return true;
+}
+
+std::string make_span(Random& random) {
+  const Token first{random.next() / 2};
+  const KeySpan span =
+      span_of(make<Generation>(random), {first, {first.value + make<std::uint64_t>(random) / 2}});
+  return static_cast<char>(span.begin.size()) + span.begin + span.end;
+}
+
+using Note = std::variant<Identity, Ring, std::vector<Contact>, RingBallots, PromiseCeiling,
+                          PurgeFloor, HandoffMarks, Hint, Facts>;
 
 bool run_note(std::string_view bytes) {
   const auto note = codec::decode<Note>(bytes);
@@ -69,6 +104,10 @@ std::string make_note(Random& random) {
 // A key's entry, as commands meet it. One that fails must leave the entry as it was.
 bool run_entry(std::string_view entry) {
   TestClient client;
+  if (const auto expiry = expiry_of_entry(entry); expiry && *expiry <= client.backend.now) {
+    client.backend.partition("k").value = entry;
+    INVARIANT(client("EXISTS k") == ":0");
+  }
   bool valid = false;
   for (const char* command : {"STRLEN k", "PTTL k", "GET k", "INCR k", "INCRBYFLOAT k 1",
                               "APPEND k x", "EXPIRE k 5 GT", "PERSIST k", "DEL k"}) {
@@ -91,8 +130,9 @@ std::string make_entry(Random& random) {
   return client.backend.partition("k").value.value_or("");
 }
 
-constexpr std::array<Target, 4> kKinds{{{"record", run_record, make_record},
+constexpr std::array<Target, 5> kKinds{{{"record", run_record, make_record},
                                         {"key", run_key, make_key},
+                                        {"span", run_span, make_span},
                                         {"note", run_note, make_note},
                                         {"entry", run_entry, make_entry}}};
 
