@@ -106,6 +106,7 @@ TEST_CASE("a minority accepts no write, and what it refused never appears") {
     testbed.cluster().await_settled();
   }
 
+  await_convergence(testbed, 2 * kKeys);
   for (const std::size_t node : testbed.all()) {
     all_reply(node, on_each_key("GET", "new"), kNil);
     all_reply(node, on_each_key("GET", "changed"), std::to_string(count));

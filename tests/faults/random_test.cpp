@@ -85,12 +85,18 @@ TEST_CASE("random faults lose no write, keep the history linearizable, and heal"
   CHECK(tally.refused + tally.in_doubt + tally.cut_off > 0);
   CHECK(tally.replied > 20 * seconds);
 
+  // Before the reads, which would mend what they find.
+  const Stopwatch healing;
+  CHECK_NOTHROW(await_convergence(testbed));
+  fmt::print("Replicas equal and tombstones gone after: {:.1f} s\n", healing.seconds());
+
   const std::size_t keys = read_everything(testbed, history);
   const Stopwatch checking;
   CHECK(find_lost_write(history).value_or("none") == "none");
   CHECK(find_violation(history).value_or("linearizable") == "linearizable");
   fmt::print("Checked: {} calls in {:.1f} s; {} keys exist\n", history.size(), checking.seconds(),
              keys);
+  CHECK_NOTHROW(await_convergence(testbed, keys));
   CHECK_NOTHROW(testbed.require_no_exit());
 }
 

@@ -24,7 +24,7 @@ std::vector<Words> flags_of(std::size_t nodes) {
 Words with_wall_clock(const std::string& offset_file) {
   return {"/usr/bin/env", "TZ=UTC",
           // The dynamic linker expands $LIB.
-          "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1",
+          std::string("LD_PRELOAD=") + GYRE_REAL_TIMERS + ":/usr/$LIB/faketime/libfaketimeMT.so.1",
           "FAKETIME_TIMESTAMP_FILE=" + offset_file, "FAKETIME_CACHE_DURATION=1",
           "FAKETIME_DONT_FAKE_MONOTONIC=1",
           // This workaround would make timed waits on the monotonic clock return at once.

@@ -1,5 +1,6 @@
 #include "tests/process/client.hpp"
 
+#include <fmt/format.h>
 #include <hiredis/hiredis.h>
 
 #include <array>
@@ -39,7 +40,7 @@ std::string text_of(const redisReply& reply) {
 TestClient::TestClient(const Address& address, const std::string& password)
     : context_(redisConnectWithTimeout(address.host.c_str(), address.port, kLongestSilence),
                redisFree) {
-  if (context_->err != 0) throw std::runtime_error(address.text() + ": " + context_->errstr);
+  if (context_->err != 0) throw ConnectionLost(address.text() + ": " + context_->errstr);
   redisSetTimeout(context_.get(), kLongestSilence);
   if (password.empty()) return;
   const std::string reply = call({"AUTH", password});
@@ -65,7 +66,12 @@ Words TestClient::pipeline(const std::vector<Words>& commands) {
   while (replies.size() < commands.size()) {
     void* reply = nullptr;
     if (redisGetReply(context_.get(), &reply) != REDIS_OK) {
-      throw std::runtime_error(std::string("no reply: ") + context_->errstr);
+      const bool silent = context_->err == REDIS_ERR_IO && errno == EAGAIN;
+      const std::string what =
+          fmt::format("no reply from {}:{} to {:.60?}", context_->tcp.host, context_->tcp.port,
+                      fmt::format("{}", fmt::join(commands[replies.size()], " ")));
+      if (silent) throw std::runtime_error(fmt::format("{} in {} s", what, kLongestSilence.tv_sec));
+      throw ConnectionLost(what + ": " + context_->errstr);
     }
     const std::unique_ptr<void, void (*)(void*)> owner(reply, freeReplyObject);
     replies.push_back(text_of(*static_cast<redisReply*>(reply)));

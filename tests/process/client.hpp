@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,11 @@ namespace gyre {
 using Words = std::vector<std::string>;
 
 inline constexpr auto kNil = "(nil)";
+
+// The server refused or ended the connection, which a silent server has not.
+struct ConnectionLost : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
 // An ordinary Redis client. A reply reads as its text or number, kNil, or an error with its
 // leading "-". A lost connection or a long silence throws.

@@ -113,7 +113,7 @@ std::vector<Call> Workload::run_client(const Address& node, std::size_t index) {
         calls.push_back(std::move(record_calls(client, {command}).front()));
         if (history_time() > hurried_until_) std::this_thread::sleep_for(options_.pause);
       }
-    } catch (const std::runtime_error&) {
+    } catch (const ConnectionLost&) {
       if (!options_.reconnects) throw;
       if (in_flight) calls.emplace_back(std::move(*in_flight)).returned = history_time();
       std::this_thread::sleep_for(kReconnectPause);
