@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,12 +35,16 @@ class TroubleLog {
   std::map<Kind, SteadyClock::time_point> quiet_until_;
 };
 
+// Bytes that wait to be sent. ZeroMQ's I/O thread lowers it, perhaps after its owner is gone.
+using QueuedBytes = std::shared_ptr<std::atomic<std::size_t>>;
+
 // What the sockets of one network share.
 struct TransportEnvironment {
   boost::asio::io_context& io;
   std::optional<PeerKeys> keys;
   zmq::context_t context;
   TroubleLog log;
+  QueuedBytes queued_bytes = std::make_shared<std::atomic<std::size_t>>(0);  // Of all links.
 };
 
 // The likely cause of a failed handshake, and its remedy.

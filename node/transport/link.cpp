@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "node/transport/pieces.hpp"
 #include "ring/support/time.hpp"
 
 namespace gyre {
@@ -12,7 +17,12 @@ using Trouble = TroubleLog::Kind;
 // Frames are dropped while this much is queued. The last one admitted may be of any size.
 constexpr std::size_t kSmallLaneBytes = std::size_t{32} << 20U;
 constexpr std::size_t kBulkLaneBytes = std::size_t{256} << 20U;
-constexpr int kMaxQueuedFrames = 8192;
+
+// While all links together hold this much, each gets only a little.
+constexpr std::size_t kAllLinksBytes = std::size_t{384} << 20U;
+constexpr std::size_t kScarceLaneBytes = std::size_t{1} << 20U;
+
+constexpr int kMaxQueuedMessages = 8192;
 constexpr std::size_t kMaxWaitingFrames = 256;
 
 // ZeroMQ adds up to as much again at random.
@@ -27,38 +37,47 @@ constexpr auto kReopenAfter = 2s;
 constexpr auto kLongestWait = 1s;
 constexpr auto kCloseAfterIdle = 60s;
 
-// Lends a frame to ZeroMQ without copying it, and counts it as queued until ZeroMQ is done.
-class Loan {
- public:
-  using Counter = std::shared_ptr<std::atomic<std::size_t>>;
+std::uint64_t random_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
 
-  Loan(std::string frame, Counter counter)
-      : frame_(std::move(frame)), counter_(std::move(counter)) {
-    *counter_ += frame_.capacity();
+}  // namespace
+
+// Lends a frame to ZeroMQ without copying it, and counts it as queued until ZeroMQ is done.
+class Link::Loan : public std::enable_shared_from_this<Loan> {
+ public:
+  Loan(std::string frame, QueuedBytes of_link, QueuedBytes of_all)
+      : frame_(std::move(frame)), counters_{std::move(of_link), std::move(of_all)} {
+    for (const auto& counter : counters_) *counter += frame_.capacity();
   }
-  ~Loan() { *counter_ -= frame_.capacity(); }
+  ~Loan() {
+    for (const auto& counter : counters_) *counter -= frame_.capacity();
+  }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
 
-  static zmq::message_t as_message(std::unique_ptr<Loan> loan) {
-    std::string& frame = loan->frame_;
-    const auto release = [](void* /*data*/, void* hint) { delete static_cast<Loan*>(hint); };
-    return {frame.data(), frame.size(), release, loan.release()};
+  std::size_t size() const { return frame_.size(); }
+
+  zmq::message_t piece_at(std::size_t offset) {
+    using Share = std::shared_ptr<Loan>;
+    const auto release = [](void* /*data*/, void* hint) { delete static_cast<Share*>(hint); };
+    return {frame_.data() + offset, std::min(kPieceBytes, size() - offset), release,
+            new Share(shared_from_this())};
   }
 
  private:
   std::string frame_;
-  Counter counter_;
+  std::array<QueuedBytes, 2> counters_;
 };
-
-}  // namespace
 
 Link::Link(TransportEnvironment& environment, Address address, Lane lane)
     : environment_(environment),
       address_(std::move(address)),
       byte_limit_(lane == Lane::bulk ? kBulkLaneBytes : kSmallLaneBytes),
       resolver_(environment.io),
-      queued_bytes_(std::make_shared<std::atomic<std::size_t>>(0)) {}
+      queued_bytes_(std::make_shared<std::atomic<std::size_t>>(0)),
+      id_(random_id()) {}
 
 void Link::open() {
   close_socket();
@@ -90,19 +109,38 @@ void Link::open() {
 
 void Link::send(std::string frame) {
   last_used_ = SteadyClock::now();
-  if (*queued_bytes_ >= byte_limit_) {
+  const bool scarce = *environment_.queued_bytes >= kAllLinksBytes;
+  if (*queued_bytes_ >= (scarce ? kScarceLaneBytes : byte_limit_)) {
     // A broken connection's frames are released only when the socket is next used.
     if (phase_ == Phase::connected) is_writable(socket_);
     return;
   }
-  auto message = Loan::as_message(std::make_unique<Loan>(std::move(frame), queued_bytes_));
+  auto loan = std::make_shared<Loan>(std::move(frame), queued_bytes_, environment_.queued_bytes);
   if (phase_ != Phase::connected) {
-    if (may_wait_ && waiting_.size() < kMaxWaitingFrames) waiting_.push_back(std::move(message));
-  } else if (try_send(socket_, message)) {
+    if (may_wait_ && waiting_.size() < kMaxWaitingFrames) waiting_.push_back(std::move(loan));
+  } else if (transmit(loan)) {
     failing_since_.reset();
   } else if (!failing_since_) {
     failing_since_ = last_used_;
   }
+}
+
+bool Link::transmit(const std::shared_ptr<Loan>& loan) {
+  if (loan->size() <= kPieceBytes) {
+    auto whole = loan->piece_at(0);
+    return try_send(socket_, whole);
+  }
+  PieceHeader place;
+  place.link = id_;
+  place.frame = ++frames_in_pieces_;
+  place.frame_bytes = static_cast<std::uint32_t>(loan->size());
+  for (std::size_t offset = 0; offset < loan->size(); offset += kPieceBytes) {
+    place.offset = static_cast<std::uint32_t>(offset);
+    zmq::message_t header(&place, sizeof place);
+    auto piece = loan->piece_at(offset);
+    if (!try_send(socket_, header, ZMQ_SNDMORE) || !try_send(socket_, piece)) return false;
+  }
+  return true;
 }
 
 bool Link::maintain(SteadyClock::time_point now) {
@@ -150,7 +188,7 @@ void Link::connect(std::vector<IpAddress> candidates) {
 void Link::open_socket(const IpAddress& ip) {
   socket_ = make_socket(environment_.context, zmq::socket_type::push);
   socket_.set(zmq::sockopt::immediate, true);  // Queue nothing while there is no connection.
-  socket_.set(zmq::sockopt::sndhwm, kMaxQueuedFrames);
+  socket_.set(zmq::sockopt::sndhwm, kMaxQueuedMessages);
   socket_.set(zmq::sockopt::reconnect_ivl, kReconnectMillis);
   socket_.set(zmq::sockopt::tcp_maxrt, kUnacknowledgedMillis);
   socket_.set(zmq::sockopt::maxmsgsize, std::int64_t{4096});  // Only the handshake comes back.
@@ -174,7 +212,7 @@ void Link::close_socket() {
 SocketWatch::Next Link::await_connection() {
   if (!is_writable(socket_)) return SocketWatch::Next::wait;
   read_events();
-  for (zmq::message_t& message : waiting_) try_send(socket_, message);
+  for (const auto& loan : waiting_) transmit(loan);
   stop_waiting();
   phase_ = Phase::connected;
   failing_since_.reset();

@@ -34,6 +34,9 @@ class Link : public std::enable_shared_from_this<Link> {
  private:
   enum class Phase : std::uint8_t { resolving, connecting, connected };
 
+  class Loan;
+
+  bool transmit(const std::shared_ptr<Loan>& loan);
   void connect(std::vector<IpAddress> candidates);
   void open_socket(const IpAddress& ip);
   void close_socket();
@@ -57,10 +60,12 @@ class Link : public std::enable_shared_from_this<Link> {
   std::optional<SocketWatch> watch_;
 
   bool may_wait_ = true;
-  std::vector<zmq::message_t> waiting_;
+  std::vector<std::shared_ptr<Loan>> waiting_;
 
-  // Of the frames here and inside ZeroMQ, whose I/O thread releases them.
-  std::shared_ptr<std::atomic<std::size_t>> queued_bytes_;
+  QueuedBytes queued_bytes_;  // Here and inside ZeroMQ.
+
+  std::uint64_t id_;
+  std::uint32_t frames_in_pieces_ = 0;
 };
 
 }  // namespace gyre

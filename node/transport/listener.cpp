@@ -16,8 +16,9 @@ namespace {
 
 using Next = SocketWatch::Next;
 
-// Per connection. Beyond it TCP holds the sender back, and the sender drops.
-constexpr int kMaxQueuedFrames = 64;
+// Per connection, and each up to kPieceBytes. Beyond it TCP holds the sender back, and the sender
+// drops.
+constexpr int kMaxQueuedMessages = 16;
 
 // After this much, timers and clients get their turn.
 constexpr int kFramesPerTurn = 64;
@@ -61,8 +62,8 @@ Listener::Listener(TransportEnvironment& environment, const std::string& ip, std
     socket_.set(zmq::sockopt::curve_server, true);
     socket_.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
-  socket_.set(zmq::sockopt::rcvhwm, kMaxQueuedFrames);
-  socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kMaxFrameBytes + kCurveOverhead));
+  socket_.set(zmq::sockopt::rcvhwm, kMaxQueuedMessages);
+  socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kPieceBytes + kCurveOverhead));
   socket_.set(zmq::sockopt::handshake_ivl, kHandshakeMillis);
   socket_.set(zmq::sockopt::backlog, kPendingConnections);
   // This side never writes, so nothing else would reveal a peer that vanished.
@@ -103,11 +104,28 @@ Next Listener::deliver_frames() {
   for (int count = 0; count < kFramesPerTurn && bytes < kBytesPerTurn; ++count) {
     if (!try_receive(socket_, frame)) return Next::wait;
     bytes += frame.size();
-    // No peer sends a message of several parts.
-    const bool is_part = std::exchange(within_multipart_, frame.more()) || frame.more();
-    if (!is_part) on_frame_(frame.to_string_view());
+    if (frame.more()) {
+      bytes += receive_piece(frame);
+    } else {
+      on_frame_(frame.to_string_view());
+    }
   }
   return Next::resume_after_others;
+}
+
+// The parts of a message arrive together. No peer sends more than two.
+std::size_t Listener::receive_piece(const zmq::message_t& header) {
+  zmq::message_t piece;
+  int parts = 1;
+  while (try_receive(socket_, piece)) {
+    ++parts;
+    if (!piece.more()) break;
+  }
+  if (parts != 2) return 0;
+  const auto frame =
+      joiner_.add(header.to_string_view(), piece.to_string_view(), SteadyClock::now());
+  if (frame) on_frame_(*frame);
+  return piece.size();
 }
 
 Next Listener::answer_admission() {

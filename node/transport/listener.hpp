@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "node/transport/environment.hpp"
+#include "node/transport/pieces.hpp"
 #include "ring/support/callback.hpp"
 
 namespace gyre {
@@ -16,15 +17,19 @@ class Listener {
   Listener(TransportEnvironment& environment, const std::string& ip, std::uint16_t port,
            Callback<std::string_view> on_frame);
 
+  // Call a few times a second.
+  void maintain(SteadyClock::time_point now) { joiner_.expire(now); }
+
  private:
   void bind(const std::string& ip, std::uint16_t port);
   SocketWatch::Next deliver_frames();
+  std::size_t receive_piece(const zmq::message_t& header);
   SocketWatch::Next answer_admission();
   SocketWatch::Next report_failure();
 
   TransportEnvironment& environment_;
   Callback<std::string_view> on_frame_;
-  bool within_multipart_ = false;
+  PieceJoiner joiner_;
 
   zmq::socket_t gate_;  // ZeroMQ asks it about each connection (ZAP, RFC 27).
   zmq::socket_t socket_;

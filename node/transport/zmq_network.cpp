@@ -58,6 +58,7 @@ class ZmqNetwork::Impl : public std::enable_shared_from_this<Impl> {
 
   void maintain() {
     const auto now = SteadyClock::now();
+    listener_.maintain(now);
     std::erase_if(links_, [&](const auto& entry) { return !entry.second->maintain(now); });
     timer_.expires_after(kMaintenanceInterval);
     timer_.async_wait([weak = weak_from_this()](const boost::system::error_code& /*error*/) {

@@ -3,7 +3,9 @@
 #include <sys/resource.h>
 
 #include <filesystem>
+#include <list>
 #include <sstream>
+#include <thread>
 #include <utility>
 #include <zmq.hpp>
 
@@ -13,6 +15,7 @@
 #include <boost/asio/write.hpp>
 
 #include "node/config/address.hpp"
+#include "node/transport/pieces.hpp"
 #include "node/transport/resolve.hpp"
 #include "node/transport/zmq_network.hpp"
 #include "ring/support/random.hpp"
@@ -183,7 +186,82 @@ TEST_CASE_METHOD(Loop, "the bytes queued for a peer that does not read are bound
   REQUIRE(gets_through(a, b, "after the thaw"));
   const auto arrived = std::ranges::count(b.received, kMebibyte, &std::string::size);
   CHECK(arrived >= 32);
-  CHECK(arrived < 150);
+  CHECK(arrived < 90);
+}
+
+TEST_CASE_METHOD(Loop, "what a busy node takes in is bounded in bytes, however large the frames") {
+  Node a(io);
+  Node b(io);
+  REQUIRE(gets_through(a, b, "hello"));
+
+  // The pauses would let ZeroMQ move every frame to b's queue, which the loop does not empty.
+  for (int i = 0; i < 20; ++i) {
+    a.send(b.address, std::string(16 * kMebibyte, 'x'));
+    std::this_thread::sleep_for(30ms);
+  }
+  REQUIRE(gets_through(a, b, "after the thaw"));
+  const auto arrived = std::ranges::count(b.received, 16 * kMebibyte, &std::string::size);
+  CHECK(arrived >= 2);
+  CHECK(arrived <= 8);
+}
+
+TEST_CASE_METHOD(Loop, "the bytes queued for all stalled peers together are bounded") {
+  Node a(io);
+  std::list<Node> stalled;
+  for (int i = 0; i < 4; ++i) {
+    Node& peer = stalled.emplace_back(io);
+    a.send(peer.address, "hello", Lane::bulk);
+    REQUIRE(run_until([&] { return !peer.received.empty(); }));
+  }
+  for (const Node& peer : stalled) {
+    for (int i = 0; i < 16; ++i) a.send(peer.address, std::string(16 * kMebibyte, 'x'), Lane::bulk);
+  }
+  std::ptrdiff_t arrived = 0;
+  for (Node& peer : stalled) {
+    REQUIRE(run_until([&] {
+      a.send(peer.address, "end", Lane::bulk);
+      return peer.received.back() == "end";
+    }));
+    const auto frames = std::ranges::count(peer.received, 16 * kMebibyte, &std::string::size);
+    CHECK(frames >= 1);
+    arrived += frames;
+  }
+  CHECK(arrived < 48);
+}
+
+TEST_CASE("pieces make a frame only when all of it comes, in order and within the limit") {
+  constexpr std::uint32_t kSize = kPieceBytes + 1;
+  const std::string start(kPieceBytes, 's');
+  PieceJoiner joiner(std::size_t{2} * kSize);
+  const auto add = [&](std::uint64_t link, std::uint32_t frame, std::uint32_t offset,
+                       std::string_view piece) {
+    PieceHeader header;
+    header.link = link;
+    header.frame = frame;
+    header.frame_bytes = kSize;
+    header.offset = offset;
+    return joiner.add({reinterpret_cast<const char*>(&header), sizeof header}, piece, {});
+  };
+  for (const std::uint64_t link : {1, 2, 3}) CHECK_FALSE(add(link, 1, 0, start));
+  CHECK_FALSE(add(3, 1, kPieceBytes, "3"));
+  CHECK((add(2, 1, kPieceBytes, "2") == start + "2"));
+
+  SECTION("a piece of another frame") {
+    CHECK_FALSE(add(1, 2, kPieceBytes, "1"));
+  }
+  SECTION("a gap") {
+    CHECK_FALSE(add(1, 1, kPieceBytes + 1, "1"));
+  }
+  SECTION("too much") {
+    CHECK_FALSE(add(1, 1, kPieceBytes, "11"));
+  }
+  SECTION("a silent sender") {
+    joiner.expire(Clock::time_point{} + 6s);
+  }
+  CHECK_FALSE(add(1, 1, kPieceBytes, "1"));
+  CHECK_FALSE(joiner.add("short", start, {}));
+  for (const std::uint64_t link : {4, 5}) CHECK_FALSE(add(link, 1, 0, start));
+  for (const std::uint64_t link : {4, 5}) CHECK(add(link, 1, kPieceBytes, "!"));
 }
 
 TEST_CASE_METHOD(Loop, "a flood of frames leaves turns for other work") {
