@@ -142,11 +142,11 @@ std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
           "fewer.\n",
           field(node, "address"), field(node, "id"));
     }
-    if (node.at("up").get<bool>() && node.value("mending", false)) {
+    if (node.at("up").get<bool>() && node.at("mending").get<bool>()) {
       notes += fmt::format("{} is mending damaged data from the other replicas.\n",
                            field(node, "address"));
     }
-    if (node.at("up").get<bool>() && node.value("disk_full", false)) {
+    if (node.at("up").get<bool>() && node.at("disk_full").get<bool>()) {
       notes += fmt::format("{} has a full disk. Free some space there, or delete keys.\n",
                            field(node, "address"));
     }
@@ -196,8 +196,8 @@ std::string info_text(const Json& info) {
                 {"State", state_name(info)},
                 {"Serving", field(info, "serving")},
                 {"Load", size_text(info.at("load_bytes"))},
-                {"Disk", shown(info.value("disk", Json("")))},
-                {"Damaged Spans", shown(info.value("damaged_spans", Json("")))},
+                {"Disk", field(info, "disk")},
+                {"Damaged Spans", field(info, "damaged_spans")},
                 {"Generation No", field(info, "boot")},
                 {"Uptime (seconds)", field(info, "uptime_seconds")},
                 {"Cluster Name", field(info, "cluster_name")},

@@ -64,6 +64,12 @@ TEST_CASE("every command describes a running cluster") {
                    mentions("UN  " + first) && mentions("100.0%") && mentions(id + "  r1    1\n"));
   REQUIRE_THAT(gyre_text({"ring"}), mentions(first + "  r1    Up      Normal"));
   REQUIRE_THAT(gyre_text({"info"}), mentions(id) && mentions("State            : Normal"));
+  REQUIRE_THAT(gyre_text({"info"}), mentions("Disk             : ok\nDamaged Spans    : 0\n"));
+  REQUIRE_THAT(gyre_text({"repair"}), mentions("Repair done: "));
+  REQUIRE_THROWS_WITH(gyre_text({"repair", "--keyspace", "nowhere"}), mentions("nowhere"));
+  REQUIRE(gyre_text({"repair", "--accept-loss", "--yes"}) == "Damaged spans given up: 0\n");
+  REQUIRE_THAT(gyre_text({"netstats"}), mentions("Dropped hints     : 0\n"));
+  REQUIRE_THAT(gyre_text({"compact"}), mentions("Compacted from "));
   REQUIRE_THAT(gyre_text({"describecluster"}),
                mentions("Live: 3") && mentions("dc1 #Nodes: 3 #Racks: 3") &&
                    mentions("default -> db 0, strict, replicas {dc1=3}"));
@@ -101,6 +107,16 @@ TEST_CASE("gyre dev keeps its data while the cluster is resumed, grown and shrun
   REQUIRE_THAT(shrunk.out(), mentions("node1 was decommissioned and stays out"));
   REQUIRE(TestClient(directory.node(4)).call({"GET", "k"}) == "kept");
   stop(shrunk, SIGTERM);
+}
+
+TEST_CASE("gyre dev passes the tombstone grace on") {
+  const DevDirectory directory;
+  Program dev(directory.command({"--nodes", "1", "--tombstone-grace", "1s"}));
+  dev.await_log(kReady);
+  const std::string arguments =
+      read_file("/proc/" + std::to_string(announced_pid(dev, "node1")) + "/cmdline");
+  REQUIRE_THAT(arguments, mentions("--tombstone-grace=1s"));
+  stop(dev, SIGTERM);
 }
 
 TEST_CASE("gyre dev outlives a killed node, and no node outlives it") {
