@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "node/commands/budget.hpp"
 #include "node/runtime/backend.hpp"
 #include "ring/support/callback.hpp"
 
@@ -14,6 +15,15 @@ class io_context;
 
 namespace gyre {
 
+// Only tests change these.
+struct ClientSettings {
+  std::size_t budget_unit = ClientBudget::kUsualUnit;
+  Duration review_interval = 1s;
+
+  // As long as a slow majority can keep a write that has started.
+  Duration drain_time = 10s;
+};
+
 // Serves RESP clients over TCP. `io` is run by one thread, which makes all calls here.
 class ClientServer {
  public:
@@ -21,7 +31,8 @@ class ClientServer {
   // free port. Clients never get all of the process's file descriptors, so raise RLIMIT_NOFILE
   // first to serve the full number of connections.
   ClientServer(boost::asio::io_context& io, const std::string& ip, std::uint16_t port,
-               Backend& backend, std::optional<std::string> password);
+               Backend& backend, std::optional<std::string> password,
+               const ClientSettings& settings = {});
 
   // Closes every connection at once. The backend is not called afterwards.
   ~ClientServer();
@@ -32,7 +43,7 @@ class ClientServer {
   std::uint16_t port() const;
 
   // Stops accepting and starting commands, sends the replies in flight and closes. `done` runs
-  // from the event loop, within 5 s even if a client does not read. Call it once.
+  // from the event loop, within the drain time even if a client does not read. Call it once.
   void drain(Task done);
 
  private:

@@ -2,48 +2,40 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <algorithm>
 #include <utility>
 
+#include "node/commands/metered_operation.hpp"
 #include "ring/token.hpp"
 
 namespace gyre {
-namespace {
 
-// The bytes of the values in an array reply.
-std::size_t value_bytes(std::string_view array) {
-  std::size_t bytes = 0;
-  take_element(array);
-  while (!array.empty()) {
-    bytes +=
-        static_cast<std::size_t>(std::max<std::int64_t>(0, leading_number(take_element(array))));
-  }
-  return bytes;
-}
-
-}  // namespace
-
-class FanOut::PartOperation final : public CommandOperation {
+class FanOut::PartOperation final : public MeteredOperation {
  public:
-  PartOperation(Invocation invocation, std::size_t allowance, std::weak_ptr<FanOut> owner,
+  PartOperation(Invocation invocation, ReplyRoom room, std::weak_ptr<FanOut> owner,
                 std::uint32_t part)
-      : CommandOperation(std::move(invocation), allowance), owner_(std::move(owner)), part_(part) {}
+      : MeteredOperation(std::move(invocation), room), owner_(std::move(owner)), part_(part) {}
 
   void finish(Outcome outcome, std::string result) override {
-    if (const auto owner = owner_.lock()) {
-      owner->on_finish(part_, allowance_ == kFullAllowance, outcome, std::move(result));
-    }
+    const auto owner = owner_.lock();
+    if (!owner) return;
+    settle(owner->account_, result);
+    owner->on_finish(part_, room_.wanted, outcome, std::move(result));
   }
 
  private:
+  bool try_reserve() const override {
+    const auto owner = owner_.lock();
+    return owner && owner->failure_reply_.empty() && owner->account_.try_reserve(room_);
+  }
+
   std::weak_ptr<FanOut> owner_;
   std::uint32_t part_;
 };
 
-FanOut::FanOut(Backend& backend, Invocation invocation, Task wake)
+FanOut::FanOut(Backend& backend, Account& account, Invocation invocation)
     : backend_(backend),
+      account_(account),
       whole_(std::move(invocation)),
-      wake_(std::move(wake)),
       next_key_(whole_.args.size()),
       part_of_key_(whole_.args.size()) {
   const KeyPositions& keys = whole_.command->keys;
@@ -62,12 +54,20 @@ FanOut::FanOut(Backend& backend, Invocation invocation, Task wake)
   }
 }
 
-std::optional<std::string> FanOut::advance() {
-  if (failure_reply_.empty()) {
-    while (in_flight_ < kWindow && started_ < parts_.size()) submit(started_++, kSmallAllowance);
-    if (in_flight_ == 0 && !over_allowance_.empty()) {
-      submit(over_allowance_.back(), kFullAllowance);
-      over_allowance_.pop_back();
+FanOut::~FanOut() {
+  account_.stop_waiting_for_replies();
+  account_.release(repeat_room_);
+  account_.replies.remove(reply_bytes_);
+}
+
+std::optional<std::string> FanOut::advance(bool may_wait) {
+  while (failure_reply_.empty() && in_flight_ < kWindow && account_.may_work()) {
+    if (!refused_.empty()) {
+      if (!try_repeat(may_wait)) return std::nullopt;
+    } else if (started_ < parts_.size()) {
+      submit(started_++, {});
+    } else {
+      break;
     }
   }
   if (in_flight_ != 0) return std::nullopt;
@@ -76,7 +76,21 @@ std::optional<std::string> FanOut::advance() {
   return failure_reply(Outcome::unknown, failure_cause_ + " (some keys may have been changed)");
 }
 
-void FanOut::submit(std::uint32_t part, std::size_t allowance) {
+void FanOut::skip_reads() {
+  if (!whole_.command->has(kWrites)) fail(error_reply("ERR the client is gone"), {});
+}
+
+bool FanOut::try_repeat(bool may_wait) {
+  repeat_room_.wanted = refused_.back().value_bytes;
+  const bool has_room =
+      may_wait ? account_.await_reserve(repeat_room_) : account_.try_reserve(repeat_room_);
+  if (!has_room) return false;
+  submit(refused_.back().part, std::exchange(repeat_room_, {}));
+  refused_.pop_back();
+  return true;
+}
+
+void FanOut::submit(std::uint32_t part, ReplyRoom room) {
   const KeyPositions& keys = whole_.command->keys;
   Invocation invocation{whole_.command, {}, whole_.db, whole_.protocol};
   for (std::size_t i = 0; i < keys.first; ++i) invocation.args.add_argument(whole_.args[i]);
@@ -84,29 +98,32 @@ void FanOut::submit(std::uint32_t part, std::size_t allowance) {
     for (std::size_t i = 0; i < keys.step; ++i) invocation.args.add_argument(whole_.args[key + i]);
   }
   ++in_flight_;
-  CommandOperation::submit(backend_, std::make_unique<PartOperation>(
-                                         std::move(invocation), allowance, weak_from_this(), part));
+  account_.begin_work(invocation.args.bytes());
+  CommandOperation::submit(backend_, std::make_unique<PartOperation>(std::move(invocation), room,
+                                                                     weak_from_this(), part));
 }
 
-void FanOut::on_finish(std::uint32_t part, bool alone, Outcome outcome, std::string result) {
+void FanOut::on_finish(std::uint32_t part, std::size_t value_bytes, Outcome outcome,
+                       std::string result) {
+  reply_bytes_ += result.size();
   --in_flight_;
   const bool writes = whole_.command->has(kWrites);
   if (outcome != Outcome::done) {
     if (outcome == Outcome::unknown && writes) may_have_applied_ = true;
     fail(failure_reply(outcome, result), result);
   } else if (result.empty()) {
-    if (alone) fail(too_large_reply(), {});
-    over_allowance_.push_back(part);
+    refused_.push_back({part, value_bytes});
+    if (value_bytes_ + value_bytes > kFullAllowance) fail(too_large_reply(), {});
   } else if (result.starts_with('-')) {
     constexpr std::size_t kCodeBytes = std::string_view("-ERR ").size();
     fail(result, result.substr(kCodeBytes, result.size() - kCodeBytes - 2));
   } else {
     if (writes) may_have_applied_ = true;
-    if (whole_.command->keys.merge == Merge::in_key_order) value_bytes_ += value_bytes(result);
+    value_bytes_ += value_bytes;
     if (value_bytes_ > kFullAllowance) fail(too_large_reply(), {});
     parts_[part].reply = std::move(result);
   }
-  wake_();
+  account_.wake();
 }
 
 void FanOut::fail(std::string reply, std::string cause) {

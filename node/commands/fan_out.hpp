@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "node/commands/budget.hpp"
 #include "node/commands/command_operation.hpp"
-#include "ring/support/callback.hpp"
 
 namespace gyre {
 
@@ -18,11 +18,18 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
  public:
   static constexpr std::size_t kWindow = 256;
 
-  // `wake` asks for a call to advance().
-  FanOut(Backend& backend, Invocation invocation, Task wake);
+  // The account's wake asks for a call to advance().
+  FanOut(Backend& backend, Account& account, Invocation invocation);
+  ~FanOut();
+  FanOut(const FanOut&) = delete;
+  FanOut& operator=(const FanOut&) = delete;
 
-  // Submits what the window allows. Gives the reply once there is one.
-  std::optional<std::string> advance();
+  // Submits what the window allows. Gives the reply once there is one. Only if `may_wait` does it
+  // join a line for memory.
+  std::optional<std::string> advance(bool may_wait);
+
+  // Nobody wants the reply, so a command that only reads may end early.
+  void skip_reads();
 
  private:
   class PartOperation;
@@ -34,14 +41,21 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
     std::string reply;
   };
 
-  void submit(std::uint32_t part, std::size_t allowance);
-  void on_finish(std::uint32_t part, bool alone, Outcome outcome, std::string result);
+  // A part that was refused memory for its values.
+  struct Refused {
+    std::uint32_t part;
+    std::size_t value_bytes;
+  };
+
+  bool try_repeat(bool may_wait);
+  void submit(std::uint32_t part, ReplyRoom room);
+  void on_finish(std::uint32_t part, std::size_t value_bytes, Outcome outcome, std::string result);
   void fail(std::string reply, std::string cause);
   std::string merge();
 
   Backend& backend_;
+  Account& account_;
   Invocation whole_;
-  Task wake_;
 
   std::vector<Part> parts_;
   std::vector<std::uint32_t> next_key_;  // Zero ends a list.
@@ -49,7 +63,9 @@ class FanOut : public std::enable_shared_from_this<FanOut> {
 
   std::uint32_t started_ = 0;
   std::size_t in_flight_ = 0;
-  std::vector<std::uint32_t> over_allowance_;
+  std::vector<Refused> refused_;
+  ReplyRoom repeat_room_;
+  std::size_t reply_bytes_ = 0;
   std::size_t value_bytes_ = 0;
 
   bool may_have_applied_ = false;

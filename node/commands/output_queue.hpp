@@ -11,11 +11,13 @@
 
 namespace gyre {
 
-// Reply bytes not yet sent. Small replies are joined so that one write sends them; large ones are
-// never copied. An empty queue holds little memory.
+// Bytes not yet passed on, mostly replies. Small pieces are joined so that one write sends them;
+// large ones are never copied. An empty queue holds little memory.
 class OutputQueue {
  public:
   std::size_t size() const { return size_; }
+  // Also counts what is consumed but not yet freed.
+  std::size_t held() const { return size_ + sent_; }
   std::string_view front() const { return std::string_view(front_).substr(sent_); }
 
   void push(std::string reply) {

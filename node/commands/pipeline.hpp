@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "node/commands/budget.hpp"
 #include "node/commands/command_operation.hpp"
 #include "node/commands/output_queue.hpp"
 #include "ring/support/callback.hpp"
@@ -19,48 +20,61 @@ class FanOut;
 // One connection's commands in flight: it decides which may overlap, puts their replies in order,
 // and bounds the memory that they hold. Held by a shared_ptr, which its operations do not keep.
 //
-// One command that returns values has the full allowance, and the others the small one. A run past
-// the small allowance is repeated when it is the oldest. To keep the order within its partition,
-// the reads behind it are repeated too, and a write does not start behind a command that may yet
-// have to be repeated.
+// A run that is refused memory for its values is repeated when it is the oldest. To keep the order
+// within its partition, the reads behind it are repeated too, and a write does not start behind a
+// command that may yet have to be repeated.
 class Pipeline : public std::enable_shared_from_this<Pipeline> {
  public:
   static constexpr std::size_t kMaxCommands = 1024;
   static constexpr std::size_t kMaxRequestBytesInFlight = 8 * kMiB;
   static constexpr std::size_t kMaxUnsentBytes = 32 * kMiB;
 
-  // `wake` asks for a call to collect(), and is not repeated until rearm().
-  Pipeline(Backend& backend, Task wake) : backend_(backend), wake_(std::move(wake)) {}
-
-  void rearm() { woken_ = false; }
+  // The account's wake asks for a call to collect().
+  Pipeline(Backend& backend, Account& account) : backend_(backend), account_(account) {}
 
   bool empty() const { return slots_.empty(); }
 
-  // Whether one more command may start. Those below need this.
+  // Whether one more command may start. Those below need this, and take over the bytes `claimed`
+  // for the request.
   bool has_room() const;
 
   // Takes a command on one partition, or leaves it and returns false if it has to wait.
-  bool try_start(Invocation& invocation);
+  bool try_start(Invocation& invocation, std::size_t claimed);
 
   // These run alone: they need an empty pipeline, and leave no room until they are answered.
-  void start_fan_out(Invocation invocation);
-  void start_on_node(NodeHandler& handler, const Request& args);
+  void start_fan_out(Invocation invocation, std::size_t claimed);
+  void start_on_node(NodeHandler& handler, const Request& args, std::size_t claimed);
 
-  // Adds a reply that is already known. It needs no room.
+  // Adds a short reply that is already known. It needs no room.
   void answer(std::string reply);
+
+  // Adds a reply to an empty pipeline, or returns false if it is so long that it has to wait.
+  bool try_answer(std::string& reply);
 
   // Moves finished replies to the output, and carries on the work that waited for others.
   void collect();
 
-  OutputQueue& output() { return output_; }
+  const OutputQueue& output() const { return output_; }
+  void consume_output(std::size_t bytes);
+
+  // Drops the output, now and from now on. Writes under way finish, and nothing is repeated.
+  void discard_replies();
+
+  // Whether a write has started whose reply is not yet consumed.
+  bool owes_outcome_of_write() const;
 
  private:
   class SlotOperation;
 
+  static constexpr std::size_t kMaxExpectedBytes = 2 * kMiB;
+
   struct Slot {
-    std::optional<std::uint64_t> partition_hash;
     std::size_t request_bytes = 0;
-    std::size_t allowance = 0;  // Zero if it returns no values.
+    std::size_t claimed = 0;
+    std::optional<std::uint64_t> partition_hash;
+    std::size_t value_bytes = 0;  // As its last run found them.
+    bool writes = false;
+    bool returns_values = false;
     bool finished = false;
     bool must_repeat = false;
     bool repeating = false;
@@ -68,29 +82,36 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
     Invocation invocation;  // Handed back when its operation finishes, to be repeated.
   };
 
-  Slot& add_slot();
+  Slot& add_slot(std::size_t request_bytes, std::size_t claimed);
   Slot& slot_at(std::uint64_t sequence) { return slots_[sequence - first_sequence_]; }
-  bool may_be_repeated(std::uint64_t partition_hash) const;
-  void submit(std::uint64_t sequence, Invocation invocation);
-  void on_finish(std::uint64_t sequence, Invocation& invocation, std::string reply);
-  void finish_alone(std::string reply);
   void pop_slot();
-  void wake();
+  bool may_be_repeated(std::uint64_t partition_hash) const;
+  bool expects_room_for_values() const;
+  bool try_reserve(std::uint64_t sequence, ReplyRoom& room);
+  void repeat_oldest();
+  void submit(std::uint64_t sequence, Invocation invocation, ReplyRoom room = {});
+  void on_finish(std::uint64_t sequence, Invocation& invocation, std::size_t value_bytes,
+                 std::string reply);
+  void finish_alone(std::string reply);
+  void put_out(std::string reply);
 
   Backend& backend_;
-  Task wake_;
-  bool woken_ = false;
+  Account& account_;
 
   boost::circular_buffer<Slot> slots_;
   std::uint64_t first_sequence_ = 0;
   std::size_t request_bytes_ = 0;
-  std::size_t small_allowances_ = 0;  // Slots that have each.
-  std::size_t full_allowances_ = 0;
+  std::size_t reading_ = 0;  // Unfinished commands that return values.
+  std::size_t usual_value_bytes_ = 64 * kKiB;
   std::size_t repeats_ = 0;
+  ReplyRoom repeat_room_;  // What the oldest has gathered so far for its repeat.
   bool alone_ = false;
   std::shared_ptr<FanOut> fan_out_;
 
   OutputQueue output_;
+  std::size_t unsent_through_last_write_ = 0;
+  bool answer_refused_ = false;  // Making it again is costly, so that waits for an empty output.
+  bool discarding_ = false;
 };
 
 }  // namespace gyre

@@ -169,10 +169,13 @@ void info(ConnectionState& connection, const Request& args, Reply& reply) {
                              kRedisVersion, kVersion, host.port)},
       {"Clients", fmt::format("connected_clients:{}\r\nmaxclients:{}\r\n", host.open_sessions,
                               host.max_connections)},
-      {"Memory", "maxmemory:0\r\nmaxmemory_policy:noeviction\r\n"},
+      {"Memory",
+       fmt::format("maxmemory:0\r\nmaxmemory_policy:noeviction\r\nmem_clients_normal:{}\r\n",
+                   host.budget.used())},
       {"Persistence", "loading:0\r\n"},
-      {"Stats", fmt::format("total_connections_received:{}\r\ntotal_commands_processed:{}\r\n",
-                            host.total_sessions, host.total_commands)},
+      {"Stats", fmt::format("total_connections_received:{}\r\ntotal_commands_processed:{}\r\n"
+                            "evicted_clients:{}\r\n",
+                            host.total_sessions, host.total_commands, host.evicted_sessions)},
       {"Replication", "role:master\r\n"},
       {"Cluster", "cluster_enabled:0\r\n"},
   };

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "node/commands/intake.hpp"
 #include "node/commands/pipeline.hpp"
-#include "node/resp/request_parser.hpp"
 
 namespace gyre {
 namespace {
@@ -15,6 +16,11 @@ constexpr std::size_t kMaxUnsentBytesBeforeAuth = 16 * kKiB;
 // Many clients write a whole pipeline before they read. When its replies have filled the output,
 // the rest of it is taken in unparsed, or each side would wait for the other for good.
 constexpr std::size_t kMaxReadAheadBytes = 128 * kMiB;
+
+constexpr std::size_t kLargeReadBytes = 256 * kKiB;
+
+// A client that moves less within its patience counts as stalled.
+constexpr std::size_t kLeastProgressBytes = kMiB;
 
 bool has_oversize_key(const Command& command, const Request& args) {
   if (command.keys.first == 0 || args.bytes() <= kMaxKeyBytes) return false;
@@ -30,95 +36,176 @@ class Session::Impl {
  public:
   Impl(SessionHost& host, Task wake)
       : connection_{.host = host, .id = ++host.total_sessions, .authenticated = !host.password},
-        pipeline_(std::make_shared<Pipeline>(host.backend, std::move(wake))) {
+        account_(host.budget, std::move(wake)),
+        pipeline_(std::make_shared<Pipeline>(host.backend, account_)) {
     ++host.open_sessions;
   }
 
   ~Impl() { --connection_.host.open_sessions; }
 
   void receive(std::string_view bytes) {
-    if (backlog_.empty()) run(bytes);
-    if (!stopped_) backlog_.append(bytes);
+    note_progress(bytes.size());
+    if (backlog_.size() == 0) run(bytes);
+    if (!stopped_ && !bytes.empty()) backlog_.push(std::string(bytes));
+    claim_backlog();
+  }
+
+  std::size_t reserve_input() {
+    const std::size_t parsable = backlog_.size() == 0 && has_room() ? intake_.room() : 0;
+    if (stopped_ || parsable >= kLargeReadBytes) return kLargeReadBytes;
+    if (account_.input.has_room(kLargeReadBytes - spare_input())) {
+      account_.input.add(kLargeReadBytes - spare_input());
+    }
+    return std::max({spare_input(), parsable, kOwnBytes - kFirstReadBytes});
   }
 
   void end_input() { input_ended_ = true; }
 
   void stop(std::optional<std::string_view> cause = std::nullopt) {
     if (std::exchange(stopped_, true)) return;
-    waiting_.reset();
     if (cause) pipeline_->answer(error_reply(fmt::format("ERR {}", *cause)));
+    if (waiting_ && pipeline_->empty()) account_.stop_waiting_for_replies();
+    drop_waiting();
+    intake_.stop();
+  }
+
+  void abandon() {
+    stop();
+    pipeline_->discard_replies();
+    advance();
+  }
+
+  std::optional<std::string_view> review() {
+    const bool must_read = output().size() != 0;
+    const bool must_send = intake_.is_within_large_request() && wants_input();
+    if (!must_read && !must_send) note_progress(kLeastProgressBytes);
+    if (++stalled_reviews_ <= kPatience || !account_.is_in_the_way()) return std::nullopt;
+    if (must_read && stalled_reviews_ <= kPatienceInDoubt && pipeline_->owes_outcome_of_write())
+      return std::nullopt;
+    ++connection_.host.evicted_sessions;
+    if (!must_read) {
+      stop("this request was not run: it came too slowly while others needed the node's memory");
+      advance();
+      return "it stalled within a large request";
+    }
+    abandon();
+    return "it did not read its replies";
   }
 
   void advance() {
-    pipeline_->rearm();
-    auto unread = std::string_view(backlog_).substr(backlog_read_);
-    run(unread);
-    backlog_read_ = backlog_.size() - unread.size();
-    if (!backlog_.empty() && (unread.empty() || stopped_)) {
-      std::string().swap(backlog_);
-      backlog_read_ = 0;
+    account_.rearm();
+    for (bool more = true; more;) {
+      auto unread = backlog_.front();
+      run(unread);
+      if (stopped_) unread = {};
+      backlog_.consume(backlog_.front().size() - unread.size());
+      more = unread.empty() && backlog_.size() != 0;
     }
+    claim_backlog();
   }
 
-  OutputQueue& output() const { return pipeline_->output(); }
+  const OutputQueue& output() const { return pipeline_->output(); }
+
+  void consume_output(std::size_t bytes) {
+    const bool was_held_up = is_held_up();
+    pipeline_->consume_output(bytes);
+    note_progress(output().size() == 0 ? kLeastProgressBytes : bytes);
+    was_held_up ? advance() : claim_backlog();
+  }
 
   bool wants_input() const {
-    if (stopped_ || input_ended_) return false;
-    if (backlog_.empty() && !waiting_ && has_room()) return true;
-    return output().size() >= Pipeline::kMaxUnsentBytes && backlog_.size() < kMaxReadAheadBytes;
-  }
-
-  bool has_room() const {
-    return pipeline_->has_room() &&
-           (connection_.authenticated || output().size() < kMaxUnsentBytesBeforeAuth);
+    if (input_ended_) return false;
+    return stopped_ || !is_held_up() || (reads_ahead() && spare_input() >= kFirstReadBytes);
   }
 
   bool should_close() const {
-    const bool no_more_commands = stopped_ || (input_ended_ && backlog_.empty() && !waiting_);
+    const bool no_more_commands = stopped_ || (input_ended_ && backlog_.size() == 0 && !waiting_);
     return no_more_commands && pipeline_->empty() && output().size() == 0;
   }
 
   bool asked_to_drain() const { return asked_to_drain_; }
 
  private:
+  bool has_room() const {
+    return pipeline_->has_room() &&
+           (connection_.authenticated || output().size() < kMaxUnsentBytesBeforeAuth);
+  }
+
+  bool is_held_up() const { return backlog_.size() != 0 || waiting_ || !has_room(); }
+
+  // Only the client's reading can let another command start.
+  bool reads_ahead() const {
+    return output().size() != 0 && !account_.is_working() && is_held_up() && !stopped_ &&
+           connection_.authenticated && backlog_.size() < kMaxReadAheadBytes;
+  }
+
+  std::size_t spare_input() const { return account_.input.bytes() - backlog_.held(); }
+
+  void claim_backlog() {
+    Claim& claim = account_.input;
+    const std::size_t held = backlog_.held();
+    if (!reads_ahead()) {
+      claim.stop_waiting();
+      return claim.set(held);
+    }
+    claim.set(std::clamp(claim.bytes(), held, held + kLargeReadBytes));
+    if (spare_input() < kFirstReadBytes) claim.await(kLargeReadBytes - spare_input());
+  }
+
+  void note_progress(std::size_t bytes) {
+    progress_bytes_ += bytes;
+    if (progress_bytes_ < kLeastProgressBytes) return;
+    progress_bytes_ = 0;
+    stalled_reviews_ = 0;
+  }
+
   // Consumes `input` until it ends or a command has to wait. A request is parsed only once the one
   // before it has started, because that may have been AUTH, SELECT or QUIT.
   void run(std::string_view& input) {
     while (true) {
       pipeline_->collect();
       if (stopped_ || !has_room()) return;
-      if (!waiting_) {
-        if (input.empty()) return;
-        parse(input);
-      }
+      if (!waiting_ && (input.empty() || !parse(input))) return;
       if (waiting_) {
         if (!try_start(*waiting_)) return;
         waiting_.reset();
+        waiting_claimed_ = 0;
         ++connection_.host.total_commands;
       }
     }
   }
 
-  void parse(std::string_view& input) {
-    const auto& limits = connection_.authenticated ? kRequestLimits : kUnauthenticatedLimits;
-    switch (parser_.parse(input, limits)) {
-      case RequestParser::Status::incomplete:
-        return;
-      case RequestParser::Status::complete:
-        return admit(parser_.take());
-      case RequestParser::Status::malformed:
-        return stop(parser_.error());
-      case RequestParser::Status::http:
-        return stop();
+  // False if it has to wait.
+  bool parse(std::string_view& input) {
+    const auto status = intake_.parse(input, connection_.authenticated);
+    if (status == RequestParser::Status::complete) {
+      account_.set_pipelined(!input.empty() || !pipeline_->empty() || output().size() != 0);
+      admit(intake_.take());
+    } else if (status == RequestParser::Status::malformed) {
+      stop(intake_.error());
+    } else if (status == RequestParser::Status::http) {
+      stop();
     }
+    return status.has_value();
+  }
+
+  void drop_waiting() {
+    waiting_.reset();
+    account_.requests.remove(std::exchange(waiting_claimed_, 0));
   }
 
   // Makes the request the waiting command, or answers it with an error.
-  void admit(Request args) {
+  void admit(Intake::Parsed parsed) {
+    Request& args = parsed.request;
+    waiting_claimed_ = parsed.claimed;
+    if (parsed.claimed != 0) note_progress(kLeastProgressBytes);
     std::string error;
     const Command* command = resolve_command(args, error);
     if (command != nullptr) error = objection(*command, args);
-    if (!error.empty()) return pipeline_->answer(error_reply(error));
+    if (!error.empty()) {
+      drop_waiting();
+      return pipeline_->answer(error_reply(error));
+    }
     waiting_ = Invocation{command, std::move(args), connection_.db, connection_.protocol};
     runs_alone_ = command->keys.first == 0 || waiting_->spans_partitions();
   }
@@ -137,35 +224,41 @@ class Session::Impl {
   }
 
   bool try_start(Invocation& invocation) {
-    if (!runs_alone_) return pipeline_->try_start(invocation);
+    if (!runs_alone_) return pipeline_->try_start(invocation, waiting_claimed_);
     if (!pipeline_->empty()) return false;
     const auto& handler = invocation.command->handler;
     if (const auto* on_connection = std::get_if<ConnectionHandler*>(&handler)) {
       std::string out;
       Reply reply(out, connection_.protocol);
       (*on_connection)(connection_, invocation.args, reply);
-      pipeline_->answer(std::move(out));
+      // Only commands that change nothing have long replies, so this one may run again.
+      if (!pipeline_->try_answer(out)) return false;
+      drop_waiting();
       stopped_ = connection_.quit;
     } else if (const auto* on_node = std::get_if<NodeHandler*>(&handler)) {
       asked_to_drain_ = invocation.args.size() == 2 && is_keyword(invocation.args[1], "drain");
-      pipeline_->start_on_node(**on_node, invocation.args);
+      pipeline_->start_on_node(**on_node, invocation.args, waiting_claimed_);
     } else {
-      pipeline_->start_fan_out(std::move(invocation));
+      pipeline_->start_fan_out(std::move(invocation), waiting_claimed_);
     }
     return true;
   }
 
   ConnectionState connection_;
+  Account account_;
   std::shared_ptr<Pipeline> pipeline_;
-  RequestParser parser_;
+  Intake intake_{account_};
 
-  std::string backlog_;  // Received while no command could start.
-  std::size_t backlog_read_ = 0;
+  OutputQueue backlog_;  // Received while no command could start.
   std::optional<Invocation> waiting_;
+  std::size_t waiting_claimed_ = 0;
   bool runs_alone_ = false;  // Of `waiting_`.
   bool input_ended_ = false;
   bool stopped_ = false;
   bool asked_to_drain_ = false;
+
+  std::size_t progress_bytes_ = 0;
+  unsigned stalled_reviews_ = 0;
 };
 
 Session::Session(SessionHost& host, Task wake)
@@ -175,6 +268,10 @@ Session::~Session() = default;
 
 void Session::receive(std::string_view bytes) {
   impl_->receive(bytes);
+}
+
+std::size_t Session::reserve_input() {
+  return impl_->reserve_input();
 }
 
 void Session::end_input() {
@@ -189,6 +286,14 @@ void Session::stop_with_error(std::string_view cause) {
   impl_->stop(cause);
 }
 
+void Session::abandon() {
+  impl_->abandon();
+}
+
+std::optional<std::string_view> Session::review() {
+  return impl_->review();
+}
+
 void Session::advance() {
   impl_->advance();
 }
@@ -198,9 +303,7 @@ std::string_view Session::output() const {
 }
 
 void Session::consume_output(std::size_t bytes) {
-  const bool had_room = impl_->has_room();
-  impl_->output().consume(bytes);
-  if (!had_room) impl_->advance();
+  impl_->consume_output(bytes);
 }
 
 bool Session::wants_input() const {

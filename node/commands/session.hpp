@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "node/commands/budget.hpp"
 #include "node/runtime/backend.hpp"
 #include "ring/support/callback.hpp"
 
@@ -20,11 +21,13 @@ struct SessionHost {
   std::optional<std::string> password;
   std::uint16_t port = 0;
   std::size_t max_connections = kMaxConnections;
+  ClientBudget budget{};
 
   // Kept by the sessions.
   std::size_t open_sessions = 0;
   std::uint64_t total_sessions = 0;
   std::uint64_t total_commands = 0;
+  std::uint64_t evicted_sessions = 0;
 };
 
 // One client's connection, without I/O: request bytes in, reply bytes out. Event-loop thread only.
@@ -37,9 +40,16 @@ struct SessionHost {
 //   if (session.should_close()) close(); else if (session.wants_input()) read();
 class Session {
  public:
+  // The most that a read begun on wants_input() alone should take.
+  static constexpr std::size_t kFirstReadBytes = 4 * kKiB;
+
+  // How many reviews in a row a client may stall, and how many if it would miss a write's reply.
+  static constexpr unsigned kPatience = 5;
+  static constexpr unsigned kPatienceInDoubt = 30;
+
   // `wake` asks for a call to advance(), and is not repeated until that call. It runs inside
-  // Operation::finish or any method here, so it should only schedule the call. In return, the
-  // session never calls the backend from within Operation::finish.
+  // Operation::finish or any method of the host's sessions, so it should only schedule the call. In
+  // return, the session never calls the backend from within Operation::finish.
   Session(SessionHost& host, Task wake);
   ~Session();
 
@@ -50,14 +60,25 @@ class Session {
   // long as reads are begun only while wants_input().
   void receive(std::string_view bytes);
 
+  // How much more may be received right now. Follow it with receive(), even of nothing.
+  std::size_t reserve_input();
+
   // The client will send no more. Every whole request received is still run and answered.
   void end_input();
 
-  // Starts no further command. Those already started are finished and answered.
+  // Starts no further command. Those already started are finished and answered. Input is still
+  // wanted, and dropped, since the client may not read until it has written everything.
   void stop();
 
   // Like stop(), with `-ERR cause` as the last reply.
   void stop_with_error(std::string_view cause);
+
+  // Like stop(), but drops the replies. Writes under way still finish, so an MSET is not cut short.
+  void abandon();
+
+  // Call about once a second. Stops the session if its client has stalled on memory that others
+  // need, and then gives the cause.
+  std::optional<std::string_view> review();
 
   // Collects the replies that are ready, and starts the commands that waited for them.
   void advance();

@@ -34,6 +34,15 @@ class RequestParser {
   // Consumes `input` up to the end of one request.
   Status parse(std::string_view& input, const RequestLimits& limits);
 
+  // Of the request that has not been taken yet: what has come, and what is missing of the
+  // argument that is arriving.
+  std::size_t held_bytes() const { return request_.bytes() + partial_line_.size(); }
+  std::size_t held_arguments() const { return request_.size(); }
+  std::size_t awaited_bytes() const { return bulk_left_; }
+
+  // Spares a large request the copies of growing.
+  void reserve(std::size_t bytes) { request_.reserve(bytes); }
+
   Request take();
   const std::string& error() const { return error_; }
 

@@ -34,24 +34,30 @@ class Peer {
 
   void transfer() {
     const auto sent = send(fd_, unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN) reset = true;
     if (sent > 0) unsent.erase(0, static_cast<std::size_t>(sent));
     if (!reads) return;
     std::array<char, 64 * kKiB> buffer;
     const auto size = recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (size > 0) received.append(buffer.data(), static_cast<std::size_t>(size));
     if (size == 0) closed = true;
+    if (size < 0 && errno != EAGAIN) reset = true;
   }
 
   std::string unsent;
   std::string received;
   bool reads = true;
   bool closed = false;
+  bool reset = false;
 
  private:
   int fd_;
 };
 
 struct Node {
+  explicit Node(const ClientSettings& settings = {})
+      : server(io, "127.0.0.1", 0, backend, std::nullopt, settings) {}
+
   template <typename Condition>
   void run_until(Peer& peer, Condition done) {
     const auto deadline = std::chrono::steady_clock::now() + 20s;
@@ -73,7 +79,7 @@ struct Node {
   boost::asio::io_context io;
   MemoryBackend backend;
   bool backend_stalled = false;
-  ClientServer server{io, "127.0.0.1", 0, backend, std::nullopt};
+  ClientServer server;
 };
 
 class FileLimit {
@@ -113,6 +119,18 @@ TEST_CASE("a limit's error reaches a client that goes on sending") {
   peer.reads = true;
   node.run_until(peer, [&] { return peer.closed; });
   CHECK(peer.received.ends_with("the limit for a value is 64 MiB\r\n"));
+}
+
+TEST_CASE("one turn of the loop takes all the clients that wait") {
+  Node node;
+  std::list<Peer> peers;
+  for (int i = 0; i < 100; ++i) peers.emplace_back(node.server.port());
+  peers.back().unsent = "PING\r\n";
+  for (int turn = 0; turn < 10; ++turn) {
+    peers.back().transfer();
+    node.io.run_one_for(10ms);
+  }
+  CHECK(peers.back().received == "+PONG\r\n");
 }
 
 TEST_CASE("a port in use is reported with a remedy") {
@@ -177,15 +195,56 @@ TEST_CASE("a drain sends the replies in flight, and does not wait for idle clien
   CHECK(busy.received == ":1\r\n:2\r\n");
 }
 
-TEST_CASE("a drain ends even if a command never does") {
+TEST_CASE("a drain answers every started command of a client that writes all before it reads") {
   Node node;
+  Peer peer(node.server.port());
+  const std::string value = pattern(2 * kMiB);
+  peer.reads = false;
+  peer.unsent = encode({"SET", "k", value}) + repeat("GET k\r\nINCR n\r\n", 5);
+  node.run_until(peer, [&] { return node.backend.result_bytes > 5 * value.size(); });
+  node.backend_stalled = true;
+  peer.unsent = repeat("INCR n\r\n", 2 * kMiB);
+  node.run_until(peer, [&] { return node.backend.pending() > 1000; });
+
+  bool drained = false;
+  node.server.drain([&] { drained = true; });
+  node.io.poll();
+  node.backend_stalled = false;
+  node.run_until(peer, [&] { return peer.unsent.empty(); });
+  peer.reads = true;
+  node.run_until(peer, [&] { return drained && peer.closed; });
+
+  CHECK_FALSE(peer.reset);
+  CHECK(peer.received.size() > 5 * value.size());
+  const std::string& counter = node.backend.partition("n").value.value_or("");
+  CHECK(peer.received.ends_with(":" + counter.substr(counter.size() - 4) + "\r\n"));
+}
+
+TEST_CASE("a stalled client is disconnected when another needs its memory") {
+  Node node({.budget_unit = kKiB, .review_interval = 100ms});
+  Peer hog(node.server.port());
+  const std::string value = pattern(4 * kMiB);
+  hog.reads = false;
+  hog.unsent = encode({"SET", "k", value}) + "PING\r\nGET k\r\nGET k\r\n";
+  node.run_until(hog, [&] { return node.backend.result_bytes > value.size(); });
+
+  Peer other(node.server.port());
+  other.unsent = "GET k\r\nPING\r\n";
+  node.run_until(other, [&] { return other.received.ends_with("+PONG\r\n"); });
+  hog.reads = true;
+  node.run_until(hog, [&] { return hog.closed; });
+  CHECK(hog.received.starts_with("+OK\r\n+PONG\r\n$"));
+  CHECK(hog.received.size() < value.size());
+}
+
+TEST_CASE("a drain ends even if a command never does") {
+  Node node({.drain_time = 100ms});
   Peer peer(node.server.port());
   peer.unsent = "GYRE.ADMIN status\r\n";
   node.run_until(peer, [&] { return !node.backend.admin_words.empty(); });
   bool drained = false;
   node.server.drain([&] { drained = true; });
-  node.io.run_for(20s);
-  CHECK(drained);
+  node.run_until(peer, [&] { return drained; });
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <list>
+
 #include "node/commands/fan_out.hpp"
 #include "node/commands/keys.hpp"
 #include "node/commands/pipeline.hpp"
@@ -167,12 +169,14 @@ TEST_CASE("operations may outlive their session") {
 
 // Random commands, with the replies that they get when run one at a time on a map.
 struct Script {
-  explicit Script(Random& random) {
-    const Words keys = {"a", "{a}1", "{a}2", "b", "{b}1", "c", ""};
+  Script(Random& random, const std::string& prefix) {
+    const std::string a = prefix + "a";
+    const std::string b = prefix + "b";
+    const Words keys = {a, "{" + a + "}1", "{" + a + "}2", b, "{" + b + "}1", prefix + "c", prefix};
     const std::vector<std::size_t> sizes = {
         0, 1, 9, 100, kMaxInlineValueBytes, kChunkBytes - 1, kChunkBytes, 2 * kChunkBytes + 1};
     for (int i = 0; i < 150; ++i) {
-      add(random.below(10), random.pick(keys), random.pick(keys),
+      add(random.below(11), random.pick(keys), random.pick(keys),
           pattern(random.pick(sizes), random.below(1000)));
     }
     Words remove_all = keys;
@@ -204,6 +208,8 @@ struct Script {
         model[key] = value;
         model[other] = "x";
         return step({"MSET", key, value, other, "x"}, "+OK\r\n");
+      case 7:
+        return step({"ECHO", value}, bulk(value));
       default:
         return step({"GET", key}, get(key));
     }
@@ -224,48 +230,68 @@ struct Script {
   std::string replies;
 };
 
-TEST_CASE("a pipeline acts as its commands would one by one, under any timing") {
+// A client that sends, reads and is woken at random times.
+struct ErraticClient {
+  ErraticClient(SessionHost& host, Random& random, const std::string& prefix)
+      : script(random, prefix), session(host, [this] { woken = true; }) {}
+
+  void act(Random& random) {
+    if (session.wants_input()) {
+      const auto most = random.chance(0.3) ? 20 : session.reserve_input();
+      const auto piece = unsent.substr(0, 1 + random.below(most));
+      unsent.remove_prefix(piece.size());
+      session.receive(piece);
+      if (piece.empty()) session.end_input();
+    }
+    if (random.chance(0.5) && std::exchange(woken, false)) session.advance();
+    const auto piece = session.output().substr(0, random.below(100'000));
+    replies += piece;
+    if (!piece.empty()) session.consume_output(piece.size());
+  }
+
+  const Script script;
+  std::string_view unsent = script.requests;
+  std::string replies;
+  bool woken = false;
+  Session session;
+};
+
+TEST_CASE("pipelines act as their commands would one by one, under any timing and any budget") {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    const Script script(random);
-    TestClient client(std::nullopt, seed);
-    Session& session = client.session;
-    std::string_view unsent = script.requests;
-    std::string replies;
-    for (int turn = 0; !session.should_close(); ++turn) {
-      if (turn == 100'000) FAIL("the session is stuck");
-      if (session.wants_input()) {
-        const auto piece = unsent.substr(0, 1 + random.below(random.chance(0.5) ? 20 : 500'000));
-        unsent.remove_prefix(piece.size());
-        piece.empty() ? session.end_input() : session.receive(piece);
-      }
-      for (auto steps = random.below(4); steps > 0 && client.backend.pending() != 0; --steps) {
-        client.backend.step();
-      }
-      if (random.chance(0.5)) client.advance_if_woken();
-      const auto piece = session.output().substr(0, random.below(100'000));
-      replies += piece;
-      session.consume_output(piece.size());
+    MemoryBackend backend(seed);
+    const std::vector<std::size_t> units{1, kKiB, 8 * kKiB, kMiB};
+    SessionHost host{.backend = backend, .budget = ClientBudget(units[seed % units.size()])};
+    std::list<ErraticClient> clients;
+    for (const auto* prefix : {"", "p", "q"}) clients.emplace_back(host, random, prefix);
+
+    const auto is_done = [](const ErraticClient& client) { return client.session.should_close(); };
+    for (int turn = 0; !std::ranges::all_of(clients, is_done); ++turn) {
+      if (turn == 100'000) FAIL("a session is stuck");
+      for (auto& client : clients) client.act(random);
+      for (auto steps = random.below(6); steps > 0 && backend.pending() != 0; --steps)
+        backend.step();
     }
-    REQUIRE((replies == script.replies));
-    for (const auto& [name, partition] : client.backend.partitions) {
+    for (const auto& client : clients) REQUIRE((client.replies == client.script.replies));
+    for (const auto& [name, partition] : backend.partitions) {
       REQUIRE((!partition.value && partition.rows.empty()));
     }
+    REQUIRE(host.budget.used() + host.budget.fetches.used() + host.budget.work == 0);
   }
 }
 
 TEST_CASE("a read that is repeated keeps its place among other clients' writes") {
   TestClient client;
-  const std::string large = pattern(2 * kSmallAllowance);
+  const std::string large = pattern(Pipeline::kMaxUnsentBytes);
   client.call({"SET", "k", large});
-  client.session.receive("GET other\nGET k\nSTRLEN k\n");
+  client.session.receive("GET k\nGET k\nSTRLEN k\n");
   client.backend.finish_all();
 
   Session rival(client.host, [] {});
   rival.receive("SET k new\n");
   client.backend.finish_all();
-  CHECK(client.read_all() == "$-1\r\n$3\r\nnew\r\n:3\r\n");
+  CHECK((client.read_all() == bulk(large) + "$3\r\nnew\r\n:3\r\n"));
 }
 
 }  // namespace
