@@ -26,12 +26,13 @@ class CatchUp {
 
   void next_step();
   void run(Pull& pull, const Join& join);
-  void end_step(Instant began, bool succeeded);
+  void end_step(Instant began, std::size_t keys, bool succeeded);
 
   Upkeep& upkeep_;
   Sync& sync_;
   std::deque<Job> jobs_;
   std::list<Pull> pulls_;  // One for each replica set among the step's keys.
+  Duration usual_step_{};
   bool working_ = false;
   Scope scope_;
 };

@@ -20,7 +20,7 @@ struct Batch {
 constexpr std::string_view kPrefix = "h/";
 constexpr std::string_view kPastPrefix = "h0";
 
-constexpr std::size_t kBatchBytes = std::size_t{16} << 10U;
+constexpr std::size_t kBatchBytes = std::size_t{32} << 10U;
 constexpr std::size_t kBytesPerBatch = 128;
 constexpr std::size_t kLoadPageBytes = std::size_t{256} << 10U;
 
