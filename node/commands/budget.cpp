@@ -5,9 +5,8 @@
 namespace gyre {
 namespace {
 
-// The coordinator paces larger requests itself, and lets small ones pass them.
 std::size_t work_of(std::size_t request_bytes) {
-  return 2 * kKiB + std::min(request_bytes, 64 * kKiB);
+  return 2 * kKiB + std::min(request_bytes, kLeastBulkBytes);
 }
 
 std::size_t lacking(std::size_t needed, std::size_t held) {
@@ -29,7 +28,8 @@ Account::Account(ClientBudget& budget, Task wake)
       requests(budget.large_requests, [this] { this->wake(); }),
       input(budget.unparsed_input, [this] { this->wake(); }),
       slots(budget.pipeline_slots, [this] { this->wake(); }),
-      replies(budget.lone_replies, [this] { this->wake(); }) {}
+      replies(budget.lone_replies, [this] { this->wake(); }),
+      medium_requests(budget.medium_requests, [this] { this->wake(); }) {}
 
 Account::~Account() {
   budget.work -= work_;

@@ -7,6 +7,9 @@
 
 namespace gyre {
 
+// From this size on, the coordinator paces requests itself, and lets smaller ones pass them.
+inline constexpr std::size_t kLeastBulkBytes = 64 * kKiB;
+
 // What all of a node's clients may hold together. Each kind of use has a pool of its own, so that
 // clients stuck in one way do not hold up those that need another.
 struct ClientBudget {
@@ -36,6 +39,10 @@ struct ClientBudget {
   // Large values on their way from the replicas, which copy them several times. More at once would
   // only delay them until they look lost.
   Pool fetches{8 * unit};
+
+  // Likewise the requests on their way to them, if they are too heavy for every connection to have
+  // one under way, and too light for the coordinator to pace.
+  Pool medium_requests{4 * unit, /*own=*/0};
 
   // The commands under way: enough to keep the replicas busy, and so few that none waits past its
   // deadline. They end by themselves, so no client can hold on to this.
@@ -107,6 +114,7 @@ class Account {
   Claim input;
   Claim slots;
   Claim replies;
+  Claim medium_requests;
 };
 
 }  // namespace gyre

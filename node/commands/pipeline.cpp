@@ -17,6 +17,11 @@ constexpr std::size_t kIdleSlots = 32;
 // What a slot costs beside its request's bytes.
 constexpr std::size_t kSlotBytes = 512;
 
+// Its part of ClientBudget::medium_requests.
+std::size_t medium_bytes(std::size_t request_bytes) {
+  return request_bytes > 2 * kKiB && request_bytes < kLeastBulkBytes ? request_bytes : 0;
+}
+
 }  // namespace
 
 class Pipeline::SlotOperation final : public MeteredOperation {
@@ -60,6 +65,11 @@ bool Pipeline::try_start(Invocation& invocation, std::size_t claimed) {
   const bool returns_values = invocation.command->returns_values(invocation.args);
   if (writes && may_be_repeated(hash)) return false;
   if (returns_values && !expects_room_for_values()) return false;
+  if (const std::size_t bytes = medium_bytes(invocation.args.bytes())) {
+    // The end of its own commands wakes it, so it has no need to join the line.
+    Claim& claim = account_.medium_requests;
+    if ((account_.is_working() && !claim.has_room(bytes)) || !claim.await(bytes)) return false;
+  }
 
   Slot& slot = add_slot(invocation.args.bytes(), claimed);
   slot.partition_hash = hash;
@@ -216,6 +226,7 @@ void Pipeline::on_finish(std::uint64_t sequence, Invocation& invocation, std::si
     --reading_;
     usual_value_bytes_ = std::max(value_bytes, usual_value_bytes_ / 2);
   }
+  if (!slot.repeating) account_.medium_requests.remove(medium_bytes(slot.request_bytes));
   if (reply.empty()) {
     for (std::size_t i = sequence - first_sequence_; i < slots_.size(); ++i) {
       Slot& behind = slots_[i];

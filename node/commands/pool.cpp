@@ -39,7 +39,7 @@ bool Claim::await(std::size_t more) {
   if (place_) return false;
   // Finishing what is half done frees memory soonest.
   auto& line = pool_->line_;
-  place_ = line.insert(bytes_ > kOwnBytes ? line.begin() : line.end(), this);
+  place_ = line.insert(bytes_ > pool_->own_ ? line.begin() : line.end(), this);
   granted_ = 0;
   recharge();
   return !place_ && await(more);
@@ -69,7 +69,7 @@ void Claim::recharge() {
 }
 
 void Claim::charge() {
-  const std::size_t due = std::max(bytes_ + granted_, kOwnBytes) - kOwnBytes;
+  const std::size_t due = std::max(bytes_ + granted_, pool_->own_) - pool_->own_;
   pool_->used_ = pool_->used_ - std::exchange(charged_, due) + due;
 }
 

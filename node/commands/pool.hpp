@@ -9,7 +9,8 @@
 
 namespace gyre {
 
-// What a claim holds without drawing on its pool, so that small commands never wait for others.
+// What a claim usually holds without drawing on its pool, so that small commands never wait for
+// others.
 inline constexpr std::size_t kOwnBytes = 16 * kKiB;
 
 class Claim;
@@ -20,7 +21,7 @@ class Claim;
 // overdraw the pool. It never waits, and the pool's bound is its limit plus one claim.
 class Pool {
  public:
-  explicit Pool(std::size_t limit) : limit_(limit) {}
+  explicit Pool(std::size_t limit, std::size_t own = kOwnBytes) : limit_(limit), own_(own) {}
 
   std::size_t used() const { return used_; }
 
@@ -31,6 +32,7 @@ class Pool {
   void serve_line();
 
   std::size_t limit_;
+  std::size_t own_;
   std::size_t used_ = 0;
   std::list<Claim*> line_;
   const Claim* overdrawer_ = nullptr;
@@ -50,14 +52,14 @@ class Claim {
   // For memory that is already spent, whether or not the pool has room.
   void set(std::size_t bytes) {
     bytes_ = bytes;
-    if (charged_ != 0 || bytes_ + granted_ > kOwnBytes) recharge();
+    if (charged_ != 0 || bytes_ + granted_ > pool_->own_) recharge();
   }
   void add(std::size_t bytes) { set(bytes_ + bytes); }
   void remove(std::size_t bytes) { set(bytes_ - bytes); }
 
   // Never at the expense of those in line.
   bool has_room(std::size_t more) const {
-    return bytes_ + more <= kOwnBytes || (pool_->line_.empty() && pool_->fits(more));
+    return bytes_ + more <= pool_->own_ || (pool_->line_.empty() && pool_->fits(more));
   }
 
   // Adds `more`, or joins the line and returns false: call again after `wake`. Use it only when

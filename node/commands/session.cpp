@@ -164,7 +164,8 @@ class Session::Impl {
   void run(std::string_view& input) {
     while (true) {
       pipeline_->collect();
-      if (stopped_ || !has_room()) return;
+      // A turn that it cannot take now would hold up the others.
+      if (stopped_ || !has_room()) return account_.medium_requests.stop_waiting();
       if (!waiting_ && (input.empty() || !parse(input))) return;
       if (waiting_) {
         if (!try_start(*waiting_)) return;

@@ -196,6 +196,18 @@ TEST_CASE_METHOD(CrowdedNode, "deep pipelines share a window, and a newcomer get
   CHECK(call("GET n\n") == bulk("6000"));
 }
 
+TEST_CASE_METHOD(CrowdedNode, "requests of a few KiB take turns, and small ones pass them") {
+  connect_many(100, repeat(encode({"SET", "k", pattern(8 * kKiB)}), 3));
+  while (turn()) {
+  }
+  const std::size_t running = backend.pending();
+  connect("INCR n\n").act();
+  CHECK(backend.pending() == running + 1);
+  settle();
+  CHECK(backend.most_pending < 12);
+  CHECK(std::ranges::count(clients, repeat("+OK\r\n", 3), &Client::replies) == 100);
+}
+
 TEST_CASE_METHOD(CrowdedNode, "sessions that end give everything back") {
   call(encode({"MSET", "a", pattern(600 * kKiB), "b", pattern(600 * kKiB)}));
   for (const auto* requests : {"GET a\n", "MGET a b\n", "*1\r\n$999999\r\n"}) {

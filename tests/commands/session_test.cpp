@@ -277,7 +277,9 @@ TEST_CASE("pipelines act as their commands would one by one, under any timing an
     for (const auto& [name, partition] : backend.partitions) {
       REQUIRE((!partition.value && partition.rows.empty()));
     }
-    REQUIRE(host.budget.used() + host.budget.fetches.used() + host.budget.work == 0);
+    REQUIRE(host.budget.used() + host.budget.fetches.used() + host.budget.medium_requests.used() +
+                host.budget.work ==
+            0);
   }
 }
 

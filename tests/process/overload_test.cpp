@@ -130,7 +130,7 @@ TEST_CASE_METHOD(Siege, "overload: clients that never read", "[.acceptance][over
   std::string script;
   for (int i = 0; i < 10'000; ++i) script += "GET large\r\n";
   Crowd crowd(target(), script, 1, {.connections = 3000, .reads = false});
-  run("3,000 clients pipeline GETs of 1 MiB and never read", crowd, 18);
+  run("3,000 clients pipeline GETs of 1 MiB and never read", crowd, 30);
   check_level(800);
   CHECK(ordinary.errors == 0);
   CHECK(ordinary.longest_large < 2);
