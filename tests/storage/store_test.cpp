@@ -78,6 +78,7 @@ TEST_CASE("a lookup keeps to its prefix and its budget") {
 TEST_CASE("a scan sees earlier writes, and its pages cover the span exactly") {
   Rig rig;
   for (char key = 'a'; key <= 'z'; ++key) rig.store().put(std::string{key}, "value");
+  rig.sync();
   std::string seen;
   int pages = 0;
   for (KeySpan span{"c", "x"}; span.begin != span.end; ++pages) {

@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include "ring/support/random.hpp"
+#include "tests/process/cluster.hpp"
+#include "tests/process/mentions.hpp"
+#include "tests/storage/files.hpp"
+#include "tests/storage/small_disk.hpp"
+
+namespace gyre {
+namespace {
+
+constexpr int kPipeline = 500;
+
+std::string key_of(int number) {
+  return fmt::format("key:{}", number);
+}
+
+std::string value_of(int number) {
+  return fmt::format("{:v<100}", number);
+}
+
+void for_keys(const TestNode& node, int count, const std::function<Words(int)>& command,
+              const std::function<std::string(int)>& expected) {
+  TestClient client(node.address);
+  for (int first = 0; first < count; first += kPipeline) {
+    std::vector<Words> commands;
+    for (int i = first; i < std::min(count, first + kPipeline); ++i) commands.push_back(command(i));
+    int number = first;
+    for (const auto& reply : client.pipeline(commands)) {
+      if (reply != expected(number)) FAIL(key_of(number) << " got " << reply);
+      ++number;
+    }
+  }
+}
+
+void set_keys(const TestNode& node, int count) {
+  for_keys(
+      node, count,
+      [](int i) {
+        return Words{"SET", key_of(i), value_of(i)};
+      },
+      [](int) { return "OK"; });
+}
+
+void check_keys(const TestNode& node, int count) {
+  for_keys(
+      node, count,
+      [](int i) {
+        return Words{"GET", key_of(i)};
+      },
+      value_of);
+}
+
+void delete_keys(const TestNode& node, int count) {
+  for_keys(
+      node, count,
+      [](int i) {
+        return Words{"DEL", key_of(i)};
+      },
+      [](int) { return "1"; });
+}
+
+bool reports(const TestNode& node, const std::string& command, const char* field,
+             const Json& value) {
+  const Json answer = node.ask({command});
+  return answer.is_object() && answer.at(field) == value;
+}
+
+TEST_CASE("bits flipped in a node's tables never reach a client, and the node ends up whole") {
+  constexpr int kKeys = 5000;
+  TestCluster cluster(kThreeRacks);
+  cluster.start();
+  TestNode& victim = cluster[0];
+  set_keys(cluster[1], kKeys);
+  await("the node to hold every key", [&] { return reports(victim, "tablestats", "keys", kKeys); });
+  REQUIRE(victim.ask({"compact"}).is_object());
+
+  const bool running = GENERATE(false, true);
+  CAPTURE(running);
+  if (!running) victim.kill();
+  Random random(1);
+  for (const auto& table : files_named(victim.data_dir, ".ldb")) {
+    for (int flips = 0; flips < 20; ++flips) {
+      flip_bit(table, random.below(std::filesystem::file_size(table)), random.below(8));
+    }
+  }
+  cluster.start();
+  check_keys(victim, kKeys);
+  REQUIRE(victim.ask({"repair"}).is_object());
+  await("the node to be whole", [&] {
+    return reports(victim, "tablestats", "keys", kKeys) &&
+           reports(victim, "netstats", "damaged_spans", 0);
+  });
+  CHECK_THAT(victim.program().log(), mentions(".ldb fails a checksum"));
+
+  // Now every majority needs its copy.
+  cluster[1].kill();
+  check_keys(victim, kKeys);
+}
+
+TEST_CASE("a full disk refuses writes clearly, serves reads, and recovers") {
+  constexpr int kKeys = 2000;
+  TestCluster cluster({Words{}});
+  TestNode& node = cluster[0];
+  std::filesystem::create_directories(node.data_dir);
+  const SmallDisk small(node.data_dir, 32);
+  if (!small.mounted()) {
+    WARN(SmallDisk::kSkipped);
+    return;
+  }
+  cluster.start();
+  set_keys(node, kKeys + 1);
+
+  small.fill();
+  await("the node to notice", [&] { return reports(node, "info", "disk", "low"); });
+  if (GENERATE(false, true)) {
+    node.kill();
+    cluster.start();
+  }
+  TestClient client(node.address);
+  const auto refusal = client.call({"SET", "more", "data"});
+  CHECK(refusal.starts_with("-TRYAGAIN"));
+  CHECK_THAT(refusal, mentions("full"));
+  check_keys(node, kKeys);
+  CHECK(client.call({"DEL", key_of(kKeys)}) == "1");
+
+  small.free();
+  await("writes to succeed", [&] { return client.call({"SET", "other", "data"}) == "OK"; });
+  node.kill();
+  cluster.start();
+  check_keys(node, kKeys);
+  CHECK(TestClient(node.address)
+            .pipeline({{"GET", "more"}, {"GET", key_of(kKeys)}, {"GET", "other"}}) ==
+        Words{kNil, kNil, "data"});
+}
+
+void delete_everything(Rigor rigor, int keys) {
+  auto flags = kThreeRacks;
+  for (auto& words : flags) words.insert(words.end(), {"--tombstone-grace", "1s"});
+  TestCluster cluster(flags);
+  cluster.start();
+  const auto bytes = [&] {
+    std::uintmax_t sum = 0;
+    for (const auto& node : cluster.nodes()) sum += bytes_under(node.data_dir);
+    return static_cast<double>(sum);
+  };
+  set_keys(cluster[0], keys);
+  const double before = bytes();
+  delete_keys(cluster[1], keys);
+  const Stopwatch watch;
+  await("90% of the disk to come back", [&] { return bytes() < before / 10; });
+  report(rigor, "seconds until 90% of the disk was back", watch.seconds());
+  report(rigor, "share of the disk still in use", bytes() / before);
+  for (const auto& node : cluster.nodes()) CHECK(reports(node, "tablestats", "keys", 0));
+}
+
+TEST_CASE("deleting everything gives the disk back unasked") {
+  delete_everything(Rigor::quick, 40'000);
+}
+
+TEST_CASE("deleting a larger data set gives the disk back unasked", "[.acceptance]") {
+  delete_everything(Rigor::acceptance, 300'000);
+}
+
+}  // namespace
+}  // namespace gyre
