@@ -1,22 +1,15 @@
 #include "storage/backlog.hpp"
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 #include <utility>
 
 namespace gyre {
 
-const std::vector<Edit>& Backlog::Bucket::in_order() {
-  if (sorted == edits.size()) return edits;
-  const auto by_key = [](const Edit& a, const Edit& b) { return a.key < b.key; };
-  const auto middle = edits.begin() + static_cast<std::ptrdiff_t>(sorted);
-  std::stable_sort(middle, edits.end(), by_key);
-  std::inplace_merge(edits.begin(), middle, edits.end(), by_key);
-  const auto kept = std::unique(edits.rbegin(), edits.rend(),
-                                [](const Edit& a, const Edit& b) { return a.key == b.key; });
-  edits.erase(edits.begin(), kept.base());
-  sorted = edits.size();
-  return edits;
+const Backlog::Bucket::Sorted& Backlog::Bucket::in_order() {
+  for (const auto& edit : std::exchange(newer, {})) sorted.insert_or_assign(edit.key, edit.value);
+  return sorted;
 }
 
 // Of a record's key, this takes the keyspace and ten bits of the token.
@@ -29,7 +22,7 @@ std::uint64_t Backlog::bucket_of(std::string_view key) {
 void Backlog::fill_buckets() {
   for (; bucketed_ < segment_.size(); ++bucketed_) {
     segment_[bucketed_]->for_each([&](const Edit& edit) {
-      buckets_[bucket_of(edit.key)].edits.push_back(edit);
+      buckets_[bucket_of(edit.key)].newer.push_back(edit);
       bytes_ += sizeof edit;
     });
   }

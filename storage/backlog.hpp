@@ -3,8 +3,6 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
-#include <algorithm>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -44,19 +42,21 @@ class Backlog {
     fill_buckets();
     for (auto at = buckets_.lower_bound(bucket_of(begin)); at != buckets_.end(); ++at) {
       const auto& edits = at->second.in_order();
-      const auto first = std::partition_point(edits.begin(), edits.end(),
-                                              [&](const Edit& edit) { return edit.key < begin; });
-      if (!std::all_of(first, edits.end(), std::ref(visit))) return;
+      for (auto edit = edits.lower_bound(begin); edit != edits.end(); ++edit) {
+        if (!visit(Edit{edit->first, edit->second})) return;
+      }
     }
   }
 
  private:
   // Edits whose keys begin alike. Only those that a scan reaches are ever sorted.
   struct Bucket {
-    std::vector<Edit> edits;
-    std::size_t sorted = 0;
+    using Sorted = absl::btree_map<std::string_view, std::optional<std::string_view>>;
 
-    const std::vector<Edit>& in_order();
+    Sorted sorted;
+    std::vector<Edit> newer;
+
+    const Sorted& in_order();
   };
 
   static std::uint64_t bucket_of(std::string_view key);

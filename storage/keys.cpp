@@ -65,6 +65,12 @@ std::string key_after(std::string_view key) {
   return std::string(key) + '\0';
 }
 
+std::string shortest_cut(std::string_view below, std::string_view limit) {
+  const auto common = std::mismatch(below.begin(), below.end(), limit.begin(), limit.end()).second;
+  return std::string(
+      limit.substr(0, std::max(kLengthAt, static_cast<std::size_t>(common - limit.begin()) + 1)));
+}
+
 KeySpan span_of(Generation keyspace, TokenRange range) {
   KeySpan span;
   append_position(span.begin, keyspace, range.first);

@@ -31,6 +31,9 @@ KeySpan intersection(const KeySpan& a, const KeySpan& b);
 // The lowest key above `key`.
 std::string key_after(std::string_view key);
 
+// The shortest key above `below` and up to `limit` that still has a whole token.
+std::string shortest_cut(std::string_view below, std::string_view limit);
+
 KeySpan span_of(Generation keyspace, TokenRange range = {Token{}, kLastToken});
 KeySpan span_of_all_data();
 

@@ -27,8 +27,7 @@ struct Count {
       return true;
     }
     const auto head = decode_head(*record);
-    if (!head) return false;
-    if (head->value) {
+    if (!head || head->value) {
       ++census.keys;
     } else if (!partition_has_key_rows) {
       ++census.tombstones;

@@ -26,7 +26,7 @@ struct NodeSettings {
 
   // Raising it lets a replica that was away for longer catch up by hints, which is quicker than by
   // audits, and takes that much more disk.
-  std::size_t most_hint_bytes = std::size_t{128} << 20U;
+  std::size_t most_hint_bytes = std::size_t{256} << 20U;
 
   std::size_t segment_bytes = kDefaultSegmentBytes;
 };

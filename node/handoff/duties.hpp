@@ -25,4 +25,7 @@ std::vector<Stretch> stretches_to_sync(const Topology& topology, MemberNumber me
 // The members that the commit of a joint epoch waits for.
 std::vector<NodeId> members_that_sync(const Topology& topology);
 
+// The members that the commit of a joint epoch leaves with the only copy of some range.
+std::vector<NodeId> members_left_alone(const Topology& topology);
+
 }  // namespace gyre

@@ -43,6 +43,7 @@ void Driver::tick() {
   if (epoch_ != topology.epoch()) {
     epoch_ = topology.epoch();
     must_sync_ = topology.ring().joint ? members_that_sync(topology) : std::vector<NodeId>();
+    left_alone_ = topology.ring().joint ? members_left_alone(topology) : std::vector<NodeId>();
     propose_at_.reset();
   }
   if (!is_due()) return propose_at_.reset();
@@ -64,12 +65,10 @@ void Driver::tick() {
 bool Driver::is_due() const {
   const Topology& topology = *context_.standing.topology;
   if (!topology.ring().joint) return !wanted_change(topology, gossiper_).empty();
-  // The old copies may be all that a damaged node can mend from.
-  const auto& members = topology.ring().members;
-  if (std::any_of(members.begin(), members.end(), [&](const Member& member) {
-        const NodeState* state = gossiper_.find(member.id);
-        return member.state != MemberState::leaving && state != nullptr && !state->down &&
-               state->mending;
+  // Afterwards it would have nobody to mend from.
+  if (std::any_of(left_alone_.begin(), left_alone_.end(), [&](NodeId id) {
+        const NodeState* state = gossiper_.find(id);
+        return state == nullptr || state->mending;
       })) {
     return false;
   }

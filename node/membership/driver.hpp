@@ -33,6 +33,7 @@ class Driver {
   RingVote& vote_;
   Epoch epoch_ = 0;
   std::vector<NodeId> must_sync_;
+  std::vector<NodeId> left_alone_;
   std::optional<Instant> propose_at_;
   Duration patience_{};
 };

@@ -1,6 +1,7 @@
 #include "node/repair/auditor.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace gyre {
@@ -21,6 +22,7 @@ constexpr std::uint64_t kScrubBytesPerSecond = std::uint64_t{1} << 20U;
 constexpr Duration kLeastScrubPeriod = 1h;
 
 constexpr Duration kFirstPatience = 1s;
+constexpr unsigned kMostFailedComparisons = 2;
 constexpr unsigned kMostDoublings = 4;
 
 Duration doubled(Duration first, unsigned times) {
@@ -58,7 +60,7 @@ void Auditor::review(Account& account) {
     account.size = {0, survey_.written_bytes()};
     return;
   }
-  if (zone.moving || sync_.shard.replica.doubts().overlaps(zone.span)) return;
+  if (zone.moving() || sync_.shard.replica.doubts().overlaps(zone.span)) return;
   if (update_presence(account)) {
     account.setbacks = 0;
     account.not_before = Instant::min();
@@ -78,12 +80,24 @@ void Auditor::review(Account& account) {
 }
 
 bool Auditor::update_presence(Account& account) const {
-  auto present = account.zone->replicas;
-  std::erase_if(present, [&](NodeId node) {
-    return node != sync_.context.standing.id &&
-           (!upkeep_.is_up(node) || upkeep_.host.state_of(node)->mending);
-  });
-  return std::exchange(account.present, present) != present;
+  const NodeId self = sync_.context.standing.id;
+  const bool has_room = sync_.context.store.room() == Room::ample;
+  const auto before = std::pair(account.present.size(), std::exchange(account.mask, 0));
+  account.present.clear();
+  account.comparable.clear();
+  ReplicaMask bit = 1;
+  for (const auto node : account.zone->replicas) {
+    const NodeState* state = upkeep_.host.state_of(node);
+    if (node == self || (upkeep_.is_up(node) && !state->mending)) {
+      account.present.push_back(node);
+      if (node == self || (has_room && !state->disk_full)) {
+        account.comparable.push_back(node);
+        account.mask |= bit;
+      }
+    }
+    bit = std::rotl(bit, 1);
+  }
+  return before != std::pair(account.present.size(), account.mask);
 }
 
 Instant Auditor::turn_of(const Account& account) const {
@@ -101,8 +115,7 @@ Instant Auditor::turn_of(const Account& account) const {
 }
 
 Standard Auditor::standard_for(const Account& account) const {
-  Standard standard{sync_.context.runtime.now() - scrub_period_,
-                    static_cast<std::uint32_t>(account.present.size())};
+  Standard standard{sync_.context.runtime.now() - scrub_period_, account.mask};
   const auto replicas = account.zone->replicas.size();
   if (account.present.size() >= majority_of(replicas)) {
     standard.deadline.now = upkeep_.host.cluster_time();
@@ -131,8 +144,11 @@ bool Auditor::begin_run(Account& account) {
   const Standard standard = standard_for(account);
   const auto owed = survey_.leaves().first_owed(pass.remaining, standard);
   pass.size.bytes += owed.bytes_before;
-  pass.failed = pass.failed || sync_.shard.replica.doubts().overlaps(account.zone->span);
-  if (owed.span.empty() || pass.failed) {
+  if (sync_.shard.replica.doubts().overlaps(account.zone->span)) {
+    account.pass = {};
+    return false;
+  }
+  if (owed.span.empty()) {
     end_pass(account);
     return false;
   }
@@ -156,46 +172,56 @@ bool Auditor::begin_run(Account& account) {
 void Auditor::do_chores(Account& account, const KeySpan& span, const Tally& tally) {
   account.pass.size.bytes += tally.bytes;
   const Deadline deadline = standard_for(account).deadline;
-  if (!deadline.is_due(tally.due)) return compare(account, span);
+  if (!deadline.is_due(tally.due)) return compare(account, span, tally.summary);
   chores_.emplace(upkeep_, span, account.zone->replicas, deadline,
-                  [this, &account, span](Chores::Result result) {
+                  [this, &account, span, own = tally.summary](Chores::Result result) {
                     account.pass.set_back = account.pass.set_back || !result.completed;
                     account.pass.hurried = result.crowded;
                     if (result.crowded) urgency_ = Pacer::Urgency::needed;
-                    compare(account, span);
+                    compare(account, span, own);
                   });
 }
 
-void Auditor::compare(Account& account, const KeySpan& span) {
+void Auditor::compare(Account& account, const KeySpan& span, const Summary& own) {
+  // The rest of the pass still does its chores.
+  if (account.pass.failed_comparisons >= kMostFailedComparisons) return end_run(account, span);
+  const Pledge pledge{own, account.mask};
+  auto conclude = [this, &account, span, pledge](Comparison::Result result) {
+    Leaves& leaves = survey_.leaves();
+    if (!result.completed || !result.equal) {
+      leaves.mark_uncompared(span);
+    } else if (leaves.sum(span) == result.summary) {
+      leaves.mark_compared(span, pledge.among);
+    }
+    account.pass.failed_comparisons += result.completed ? 0 : 1;
+    account.pass.hurried = account.pass.hurried || result.differing_records > 0;
+    end_run(account, span);
+  };
   comparison_.emplace(upkeep_,
                       Comparison::Plan{.span = span,
-                                       .replicas = account.present,
+                                       .replicas = account.comparable,
                                        .scanned_since = standard_for(account).scanned_since,
                                        .urgency = urgency_,
                                        .patience = doubled(kFirstPatience, account.setbacks),
-                                       .takes_on_debt = true},
-                      [this, &account, span](Comparison::Result result) {
-                        auto& pass = account.pass;
-                        // The others count it as compared, so it stays this node's debt.
-                        if (!result.completed || !result.equal)
-                          survey_.leaves().mark_uncompared(span);
-                        pass.failed = !result.completed;
-                        pass.hurried = pass.hurried || result.differing_records > 0;
-                        pass.remaining.begin = span.end;
-                        if (pass.remaining.empty()) end_pass(account);
-                        next_run();
-                      });
+                                       .pledge = pledge},
+                      conclude);
+}
+
+void Auditor::end_run(Account& account, const KeySpan& span) {
+  account.pass.remaining.begin = span.end;
+  if (account.pass.remaining.empty()) end_pass(account);
+  next_run();
 }
 
 void Auditor::end_pass(Account& account) {
   const auto pass = std::exchange(account.pass, {});
   account.owing_since.reset();
-  if (pass.failed || pass.set_back) {
+  account.size = pass.size;
+  if (pass.set_back || pass.failed_comparisons > 0) {
     account.not_before = sync_.context.runtime.now() + doubled(kSettling, account.setbacks++);
   } else {
     account.setbacks = 0;
   }
-  if (!pass.failed) account.size = pass.size;
 }
 
 std::optional<std::uint64_t> Auditor::live_bytes() const {

@@ -12,7 +12,7 @@
 namespace gyre {
 
 // Anti-entropy. A span owes an audit once it has been written, has something due, or was last
-// compared among fewer replicas than are up now. An audit does its chores, then compares it.
+// compared without a replica that is up now. An audit does its chores, then compares it.
 //
 // Every replica keeps its own account, so none has to be reminded. The first of a zone's replicas
 // acts first, and its questions pay the others' debts.
@@ -32,7 +32,10 @@ class Auditor {
  private:
   struct Account {
     const Zone* zone = nullptr;
-    std::vector<NodeId> present;  // The replicas that can be compared now.
+    std::vector<NodeId> present;  // The replicas that are up and whole.
+    // Those of them with room to catch up, if this one has. Comparing others would change nothing.
+    std::vector<NodeId> comparable;
+    ReplicaMask mask = 0;
     std::optional<Instant> owing_since;
     Instant not_before = Instant::min();
     unsigned setbacks = 0;  // Passes in a row that failed.
@@ -48,9 +51,9 @@ class Auditor {
     struct Pass {
       KeySpan remaining;
       Size size;
-      bool failed = false;    // A comparison did, which ends the pass.
-      bool set_back = false;  // Chores did.
-      bool hurried = false;   // Its last run found work.
+      unsigned failed_comparisons = 0;
+      bool set_back = false;
+      bool hurried = false;  // Its last run found work.
     } pass;
   };
 
@@ -61,7 +64,8 @@ class Auditor {
   void next_run();
   bool begin_run(Account& account);
   void do_chores(Account& account, const KeySpan& span, const Tally& tally);
-  void compare(Account& account, const KeySpan& span);
+  void compare(Account& account, const KeySpan& span, const Summary& own);
+  void end_run(Account& account, const KeySpan& span);
   void end_pass(Account& account);
 
   Upkeep& upkeep_;

@@ -56,7 +56,8 @@ Chores::Chores(Upkeep& upkeep, KeySpan span, std::vector<NodeId> replicas, Deadl
 }
 
 void Chores::next_page() {
-  if (remaining_.empty()) return std::exchange(done_, nullptr)({true, crowded_});
+  if (remaining_.empty())
+    return std::exchange(done_, nullptr)({confirmed_any_ || !asked_any_, crowded_});
   page_began_ = sync_.context.runtime.now();
   inspect_page(sync_.context.store, remaining_,
                scope_.bind([this](InspectedPage page) { run_rounds(std::move(page)); }));
@@ -120,6 +121,7 @@ void Chores::purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages)
   const KeySpan span{tombstones.front().key, key_after(tombstones.back().key)};
   const auto end = common_end(pages, span);
   if (!end) return end_page(false);
+  asked_any_ = true;
   pages.insert(pages.begin(), Page{.records = std::move(tombstones)});
 
   // Each answer came with its sender's ballot clock, so this is above all that they had promised.
@@ -129,6 +131,7 @@ void Chores::purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages)
     purge.tombstones.push_back({std::move(finding.key), std::move(finding.record)});
   }
   if (purge.tombstones.empty()) return end_page(true);
+  confirmed_any_ = true;
   sync_.exchange.call<Done>(replicas_, std::move(purge), kPatience,
                             scope_.bind([this](const auto& done) { end_page(!done.empty()); }));
 }

@@ -16,8 +16,8 @@ namespace gyre {
 class Chores {
  public:
   struct Result {
-    bool completed = true;
-    bool crowded = false;  // Much of some page was due.
+    bool completed = true;  // Not if a step failed, or no tombstone could be confirmed.
+    bool crowded = false;   // Much of some page was due.
   };
 
   // `replicas` is the whole set of a zone that is not moving. `done` may destroy this.
@@ -38,6 +38,8 @@ class Chores {
   Deadline deadline_;
   Callback<Result> done_;
   bool crowded_ = false;
+  bool asked_any_ = false;
+  bool confirmed_any_ = false;
   Instant page_began_;
   Pacer::Urgency urgency_ = Pacer::Urgency::routine;
   Scope scope_;

@@ -43,7 +43,7 @@ void Comparison::next() {
   sync_.exchange.call<Summaries>(
       plan_.replicas,
       Summarize{step.span, step.parts, static_cast<std::uint32_t>(max_age),
-                static_cast<std::uint32_t>(plan_.takes_on_debt ? plan_.replicas.size() : 0)},
+                std::exchange(plan_.pledge, std::nullopt)},
       plan_.patience,
       scope_.bind([this, step](const auto& replies) { on_summaries(step, replies); }));
 }
@@ -70,6 +70,7 @@ void Comparison::on_summaries(const Step& step, const std::vector<Summaries>& re
       differing.push_back(i);
     }
   }
+  result_.summary = replies.front().parts.front();
   const auto few = differing.size() == kTreeFanout ? kFewRecordsIfDense : kFewRecords;
   for (const auto i : differing) {
     const auto [least, most] = std::minmax_element(replies.begin(), replies.end(),

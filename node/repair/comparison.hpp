@@ -18,6 +18,7 @@ class Comparison {
   struct Result {
     bool completed = true;
     bool equal = true;
+    Summary summary;  // What all have, if they are equal.
     std::uint64_t differing_records = 0;
   };
 
@@ -27,7 +28,7 @@ class Comparison {
     Instant scanned_since;
     Pacer::Urgency urgency = Pacer::Urgency::routine;
     Duration patience{};
-    bool takes_on_debt = false;  // The others need not audit the span, whatever comes of this.
+    std::optional<Pledge> pledge;
   };
 
   // `done` runs later, and may destroy the comparison.

@@ -37,7 +37,7 @@ double ForcedRepair::weight_of(const Zone& zone) const {
 }
 
 std::optional<std::string> ForcedRepair::obstacle(const Zone& zone) const {
-  if (zone.moving) return "the ring is changing; run it again once that is done";
+  if (zone.moving()) return "the ring is changing; run it again once that is done";
   for (const auto node : zone.replicas) {
     if (upkeep_.is_up(node)) continue;
     return fmt::format("the replica {} is down; once started, it catches up by itself",

@@ -35,36 +35,55 @@ std::optional<Batch> decode_batch(std::string_view bytes) {
 }  // namespace
 
 Hints::Hints(Upkeep& upkeep, std::size_t most_bytes)
-    : upkeep_(upkeep), context_(upkeep.sync.context), most_bytes_(most_bytes) {
-  load(std::string(kPrefix));
+    : upkeep_(upkeep), context_(upkeep.sync.context), most_bytes_(most_bytes) {}
+
+void Hints::on_loss(const KeySpan& span) {
+  must_load_ = must_load_ || span.overlaps({std::string(kPrefix), std::string(kPastPrefix)});
+}
+
+void Hints::begin_loading() {
+  if (std::any_of(recipients_.begin(), recipients_.end(),
+                  [](const auto& entry) { return entry.second.delivering; })) {
+    return;
+  }
+  for (auto& [node, recipient] : recipients_) save(node, recipient);
+  recipients_.clear();
+  bytes_ = 0;
+  must_load_ = false;
+  loading_ = true;
+  context_.store.when_all_synced([this] { load(std::string(kPrefix)); });
 }
 
 void Hints::load(std::string from) {
-  context_.store.scan(
-      {std::move(from), std::string(kPastPrefix)}, kLoadPageBytes, [this](ScanPage page) {
-        for (auto& [key, value] : page.entries) {
-          // One that does not decode goes to nobody, and so is erased.
-          const NodeId node = decode_batch(value).value_or(Batch()).node;
-          bytes_ += value.size() + kBytesPerBatch;
-          recipients_[node].stored.push_back({std::move(key), value.size() + kBytesPerBatch});
-        }
-        loaded_ = page.end == kPastPrefix;
-        if (!loaded_) load(std::move(page.end));
-      });
+  context_.store.scan({std::move(from), std::string(kPastPrefix)}, kLoadPageBytes,
+                      [this](ScanPage page) {
+                        for (auto& [key, value] : page.entries) {
+                          // One that does not decode goes to nobody, and so is erased.
+                          const NodeId node = decode_batch(value).value_or(Batch()).node;
+                          keep(recipients_[node], std::move(key), value.size());
+                        }
+                        loading_ = page.end != kPastPrefix;
+                        if (loading_) load(std::move(page.end));
+                      });
 }
 
+// A recipient takes no more than it leaves free, so a dead one does not starve the others.
 void Hints::add(NodeId node, std::string record_key) {
-  if (bytes_ + cost_of(record_key) > most_bytes_ || context_.store.room() != Room::ample) {
+  Recipient& recipient = recipients_[node];
+  const auto cost = cost_of(record_key);
+  if (bytes_ + recipient.bytes + 2 * cost > most_bytes_ || context_.store.room() != Room::ample) {
     ++upkeep_.counts.dropped_hints;
     return;
   }
-  bytes_ += cost_of(record_key);
-  recipients_[node].unsaved.push_back(std::move(record_key));
+  bytes_ += cost;
+  recipient.bytes += cost;
+  recipient.unsaved.push_back(std::move(record_key));
 }
 
 void Hints::tick() {
   const Topology* topology = context_.standing.topology.get();
-  if (!loaded_ || topology == nullptr) return;
+  if (must_load_ && !loading_) begin_loading();
+  if (loading_ || topology == nullptr) return;
   for (auto at = recipients_.begin(); at != recipients_.end();) {
     auto& [node, recipient] = *at;
     save(node, recipient);
@@ -83,7 +102,10 @@ void Hints::tick() {
 // In key order, so that rows come before their head.
 void Hints::save(NodeId node, Recipient& recipient) {
   auto keys = std::exchange(recipient.unsaved, {});
-  for (const auto& key : keys) bytes_ -= cost_of(key);
+  for (const auto& key : keys) {
+    bytes_ -= cost_of(key);
+    recipient.bytes -= cost_of(key);
+  }
   std::sort(keys.begin(), keys.end());
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   upkeep_.counts.hinted_records += keys.size();
@@ -95,18 +117,23 @@ void Hints::save(NodeId node, Recipient& recipient) {
     }
     std::string value{kDataFormat};
     codec::append(value, batch);
-    Stored stored{fmt::format("{}{:08x}{:016x}", kPrefix, context_.standing.boot, ++saved_),
-                  value.size() + kBytesPerBatch};
-    context_.store.put(stored.key, value);
-    bytes_ += stored.bytes;
-    recipient.stored.push_back(std::move(stored));
+    auto key = fmt::format("{}{:08x}{:016x}", kPrefix, context_.standing.boot, ++saved_);
+    context_.store.put(key, value);
+    keep(recipient, std::move(key), value.size());
   }
+}
+
+void Hints::keep(Recipient& recipient, std::string key, std::size_t value_bytes) {
+  const auto bytes = value_bytes + kBytesPerBatch;
+  bytes_ += bytes;
+  recipient.bytes += bytes;
+  recipient.stored.push_back({std::move(key), bytes});
 }
 
 void Hints::deliver(NodeId node) {
   Recipient& recipient = recipients_.at(node);
-  recipient.delivering =
-      !recipient.stored.empty() && upkeep_.is_up(node) && !context_.messenger.is_late(node);
+  recipient.delivering = !must_load_ && !recipient.stored.empty() && upkeep_.is_up(node) &&
+                         !context_.messenger.is_late(node);
   if (!recipient.delivering) return;
   auto send = [this, node](const Lookup& found) {
     auto batch = decode_batch(found.values.front().value_or(""));
@@ -139,6 +166,7 @@ void Hints::end_delivery(NodeId node, bool succeeded) {
 void Hints::erase_first(Recipient& recipient) {
   context_.store.erase(recipient.stored.front().key);
   bytes_ -= recipient.stored.front().bytes;
+  recipient.bytes -= recipient.stored.front().bytes;
   recipient.stored.pop_front();
 }
 

@@ -20,6 +20,9 @@ class Hints {
 
   void add(NodeId node, std::string record_key);
 
+  // Damage may have brought back hints that were erased.
+  void on_loss(const KeySpan& span);
+
   // Call several times a second.
   void tick();
 
@@ -36,15 +39,18 @@ class Hints {
   struct Recipient {
     std::vector<std::string> unsaved;
     std::deque<Stored> stored;
+    std::size_t bytes = 0;  // Of both.
     bool delivering = false;
     Duration patience = kLeastPatience;
     Instant retry_at = Instant::min();
   };
 
+  void begin_loading();
   void load(std::string from);
   void save(NodeId node, Recipient& recipient);
   void deliver(NodeId node);
   void end_delivery(NodeId node, bool succeeded);
+  void keep(Recipient& recipient, std::string key, std::size_t value_bytes);
   void erase_first(Recipient& recipient);
 
   Upkeep& upkeep_;
@@ -53,7 +59,8 @@ class Hints {
   std::map<NodeId, Recipient> recipients_;
   std::size_t bytes_ = 0;
   std::uint64_t saved_ = 0;
-  bool loaded_ = false;
+  bool must_load_ = true;
+  bool loading_ = false;
 };
 
 }  // namespace gyre

@@ -23,14 +23,14 @@ bool is_untidy(const Head& head) {
                      [](const RowChange& change) { return !change.applied || !change.row.body; });
 }
 
-bool inspect_head(Inspected& inspected, const Record& record, bool has_rows) {
+// A head that does not decode passed its checksum, so it came so from a peer. It is left alone.
+void inspect_head(Inspected& inspected, const Record& record, bool has_rows) {
   const auto head = decode_head(record);
-  if (!head) return false;
+  if (!head) return;
   if (head->value) note_expiry(inspected, *head->value);
   const bool empty = !head->value && !has_rows;
   inspected.untidy = is_untidy(*head) || (empty && !head->changes.empty());
   if (inspected.untidy || empty) inspected.due.dead_since = head->changed.counter;
-  return true;
 }
 
 // `has_rows` tells whether the page's first partition has rows before the page.
@@ -45,7 +45,7 @@ std::optional<InspectedPage> inspect(ScanPage page, bool has_rows) {
     if (previous) has_rows = previous == partition;
     Inspected inspected{.version = record->version, .bytes = key.size() + value.size()};
     if (key == partition->head_key()) {
-      if (!inspect_head(inspected, *record, has_rows)) return std::nullopt;
+      inspect_head(inspected, *record, has_rows);
     } else if (!record->body) {
       inspected.due.dead_since = record->version.counter;
     } else if (is_key_row(partition->row_name(key))) {
@@ -66,19 +66,22 @@ void inspect_page(Store& store, const KeySpan& span, Callback<InspectedPage> don
     if (!inspected) return store.fail("a stored record is damaged");
     done(std::move(*inspected));
   };
-  store.scan(
-      span, kPageBytes,
-      [&store, begin = span.begin, finish = std::move(finish)](ScanPage page) mutable {
-        const auto first =
-            page.entries.empty() ? std::nullopt : PartitionKey::of_record(page.entries.front().key);
-        if (!first || first->head_key() != page.entries.front().key ||
-            begin <= first->rows().begin) {
-          return finish(std::move(page), false);
-        }
-        find_first_key(store, first->rows(),
-                       [page = std::move(page), finish = std::move(finish)](
-                           const auto& row) mutable { finish(std::move(page), row.has_value()); });
-      });
+  store.scan(span, kPageBytes, [&store, span, finish = std::move(finish)](ScanPage page) mutable {
+    // Leaves keep their bounds in memory, and a key may be long.
+    if (page.end != span.end && !page.entries.empty()) {
+      page.end = shortest_cut(page.entries.back().key, page.end);
+    }
+    const auto first =
+        page.entries.empty() ? std::nullopt : PartitionKey::of_record(page.entries.front().key);
+    if (!first || first->head_key() != page.entries.front().key ||
+        span.begin <= first->rows().begin) {
+      return finish(std::move(page), false);
+    }
+    find_first_key(store, first->rows(),
+                   [page = std::move(page), finish = std::move(finish)](const auto& row) mutable {
+                     finish(std::move(page), row.has_value());
+                   });
+  });
 }
 
 }  // namespace gyre

@@ -8,6 +8,10 @@ namespace {
 // More than one audit takes at a time.
 constexpr int kLongestRun = 64;
 
+bool includes(ReplicaMask all, ReplicaMask some) {
+  return (all & some) == some;
+}
+
 }  // namespace
 
 Leaves::Map::iterator Leaves::first_ending_after(std::string_view key) {
@@ -58,6 +62,22 @@ void Leaves::coalesce(const KeySpan& span, std::uint64_t most_bytes) {
   }
 }
 
+Summary Leaves::sum(const KeySpan& span) const {
+  Tally total;
+  for (auto at = leaves_.lower_bound(span.begin); at != leaves_.end() && at->second.end <= span.end;
+       ++at) {
+    total.add(at->second.tally);
+  }
+  return total.summary;
+}
+
+void Leaves::mark_compared(const KeySpan& span, ReplicaMask among) {
+  for (auto at = leaves_.lower_bound(span.begin); at != leaves_.end() && at->second.end <= span.end;
+       ++at) {
+    if (!includes(at->second.compared_among, among)) at->second.compared_among = among;
+  }
+}
+
 void Leaves::mark_uncompared(const KeySpan& span) {
   for (auto at = first_ending_after(span.begin); at != leaves_.end() && at->first < span.end;
        ++at) {
@@ -67,7 +87,8 @@ void Leaves::mark_uncompared(const KeySpan& span) {
 
 Leaves::Owed Leaves::first_owed(const KeySpan& span, const Standard& standard) {
   const auto is_done = [&](const Leaf& leaf) {
-    return leaf.compared_among >= standard.replicas && !standard.deadline.is_due(leaf.tally.due);
+    return includes(leaf.compared_among, standard.compared_among) &&
+           !standard.deadline.is_due(leaf.tally.due);
   };
   const auto is_owed = [&](const Leaf& leaf) {
     return !is_done(leaf) || leaf.scanned < standard.scanned_since;

@@ -27,13 +27,13 @@ struct Leaf {
   std::string end;
   Tally tally;
   Instant scanned;
-  std::uint32_t compared_among = 0;  // The replicas in the last audit that took it.
+  ReplicaMask compared_among = 0;
 };
 
 // When a leaf needs no audit.
 struct Standard {
   Instant scanned_since;
-  std::uint32_t replicas = 0;
+  ReplicaMask compared_among = 0;
   Deadline deadline;
 };
 
@@ -55,6 +55,10 @@ class Leaves {
 
   // Joins neighbours in `span` that are alike, up to `most_bytes`.
   void coalesce(const KeySpan& span, std::uint64_t most_bytes);
+
+  // Of the leaves that lie wholly in `span`.
+  Summary sum(const KeySpan& span) const;
+  void mark_compared(const KeySpan& span, ReplicaMask among);
 
   void mark_uncompared(const KeySpan& span);
 

@@ -3,6 +3,8 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 namespace gyre {
@@ -24,7 +26,12 @@ void Mender::on_loss(const Loss& loss) {
   const KeySpan span = whole_tokens(loss.span);
   losses_.push_back({loss.number, span});
   doubts_.add(span);
-  sync_.shard.partitions.uncache(span);
+  stuck_.remove(span);
+  if (uncaching_.empty()) {
+    sync_.context.runtime.defer(
+        [this] { sync_.shard.partitions.uncache(std::exchange(uncaching_, {})); });
+  }
+  uncaching_.add(span);
   restart();
 }
 
@@ -34,7 +41,10 @@ void Mender::restart() {
   Standing& standing = sync_.context.standing;
   if (losses_.empty() || !standing.topology) return;
   // A range that is gained later is wiped first.
-  for (const auto& span : sync_.zones.spans_not_held()) doubts_.remove(span);
+  for (const auto& span : sync_.zones.spans_not_held()) {
+    doubts_.remove(span);
+    stuck_.remove(span);
+  }
   sync_.shard.replica.raise_fence(standing.fresh_ballot());
   span_ = {};
   sync_.context.runtime.defer(scope_.bind([this] { next_span(); }));
@@ -49,26 +59,56 @@ void Mender::next_span() {
       continue;
     for (const auto& doubt : doubts_.spans()) {
       if (doubt.end <= span_.end || !doubt.overlaps(zone.span)) continue;
-      span_ = intersection(doubt, zone.span);
-      pull_.emplace(sync_, SyncReason::mend, Selection{span_}, zone.replicas);
-      return pull_page();
+      span_ = intersection(intersection(doubt, zone.span), {span_.end, doubt.end});
+      return begin(zone);
     }
   }
   span_ = {};
   sync_.context.runtime.after(kBetweenTurns, scope_.bind([this] { next_span(); }));
 }
 
+void Mender::begin(const Zone& zone) {
+  const NodeId self = sync_.context.standing.id;
+  const auto needs_this_replica = [&](const std::vector<NodeId>& set) {
+    return majority_of(set.size()) == set.size() && std::count(set.begin(), set.end(), self) > 0;
+  };
+  if (zone.replicas == std::vector{self}) {
+    return sync_.context.runtime.defer(scope_.bind([this] { end_turn(); }));
+  }
+  if (needs_this_replica(zone.replicas) || needs_this_replica(zone.next)) {
+    std::set<NodeId> all(zone.replicas.begin(), zone.replicas.end());
+    all.insert(zone.next.begin(), zone.next.end());
+    pull_.emplace(sync_, SyncReason::mend_from_all, Selection{span_},
+                  std::vector(all.begin(), all.end()));
+  } else {
+    pull_.emplace(sync_, SyncReason::mend, Selection{span_}, zone.replicas);
+  }
+  pull_page();
+}
+
 void Mender::pull_page() {
   pull_->pull_page([this, began = sync_.context.runtime.now()](const KeySpan& synced) {
-    if (pull_->finished() || pull_->failures_in_a_row() >= kMostFailures) {
-      if (pull_->finished()) doubts_.remove(span_);
-      upkeep_.counts.repaired_records += pull_->changed_records();
-      return next_span();
+    if (!synced.empty()) {
+      // A partition stays in doubt as a whole, so that another turn fetches all of it.
+      const KeySpan mended{
+          span_.begin, pull_->finished() ? span_.end : whole_tokens({synced.end, span_.end}).begin};
+      doubts_.remove(mended);
+      stuck_.remove(mended);
+      span_.begin = std::max(span_.begin, mended.end);
     }
-    // A partition stays in doubt as a whole, so that another attempt fetches all of it.
-    if (!synced.empty()) doubts_.remove({span_.begin, whole_tokens({synced.end, span_.end}).begin});
+    if (const auto& blocked = pull_->blocked_until()) span_.end = std::min(span_.end, *blocked);
+    if (pull_->finished() || pull_->blocked_until() ||
+        pull_->failures_in_a_row() >= kMostFailures) {
+      upkeep_.counts.repaired_records += pull_->changed_records();
+      return end_turn();
+    }
     upkeep_.pacer.rest(began, Pacer::Urgency::needed, scope_.bind([this] { pull_page(); }));
   });
+}
+
+void Mender::end_turn() {
+  stuck_.add(span_);
+  next_span();
 }
 
 void Mender::forget_mended() {
@@ -83,12 +123,10 @@ void Mender::forget_mended() {
 }
 
 std::size_t Mender::accept_loss() {
-  scope_.reset();
-  pull_.reset();
-  const auto spans = doubts_.spans().size();
-  doubts_.remove(span_of_all_data());
-  forget_mended();
-  return spans;
+  const auto spans = std::exchange(stuck_, {}).spans();
+  for (const auto& span : spans) doubts_.remove(span);
+  restart();
+  return spans.size();
 }
 
 }  // namespace gyre

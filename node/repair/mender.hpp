@@ -19,12 +19,14 @@ class Mender {
   void on_loss(const Loss& loss);
   void on_ring_adopted() { restart(); }
 
-  // Serves what is left of the spans still in doubt, and returns how many they were.
+  // Serves what is left of the spans that it has failed to mend, and returns how many they were.
   std::size_t accept_loss();
 
  private:
   void restart();
   void next_span();
+  void begin(const Zone& zone);
+  void end_turn();
   void pull_page();
   void forget_mended();
 
@@ -32,7 +34,9 @@ class Mender {
   Sync& sync_;
   SpanSet& doubts_ = sync_.shard.replica.doubts();
   std::vector<Loss> losses_;
-  KeySpan span_;  // The last one tried.
+  SpanSet uncaching_;
+  SpanSet stuck_;  // Their last turn failed.
+  KeySpan span_;   // The last one tried.
   std::optional<Pull> pull_;
   Scope scope_;
 };

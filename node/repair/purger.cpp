@@ -19,7 +19,7 @@ void Purger::receive(const Caller& caller, Purge purge) {
   for (auto& tombstones : by_partition(std::move(purge.tombstones))) {
     join.begin();
     const PartitionKey key = tombstones.partition;
-    Partitions::Need need{.head = true, .rows = tombstones.row_names(), .row_bodies = false};
+    Partitions::Need need{.head = true, .rows = tombstones.row_names()};
     sync_.shard.partitions.visit(
         key, std::move(need),
         [this, join, ballot = purge.ballot, tombstones = std::move(tombstones)](
@@ -37,19 +37,20 @@ void Purger::erase(Partitions::Partition& partition, const Partitions::Rows& row
   Replica& replica = sync_.shard.replica;
   const Zone* zone = sync_.zones.holding(key.head_key());
   const auto head = decode_head(partition.head());
-  if (ballot.epoch != sync_.context.standing.epoch() || zone == nullptr || zone->moving ||
+  if (ballot.epoch != sync_.context.standing.epoch() || zone == nullptr || zone->moving() ||
       !replica.serves(key) || !head) {
     return;
   }
   const auto erase_record = [&](const std::string& record_key) {
-    replica.promise(partition, ballot);
+    replica.promise_for_purge(partition, ballot);
     for (auto& purged : sync_.purged_under_pulls) purged.insert(key.head_key());
     sync_.shard.partitions.erase(partition, record_key);
     ++upkeep_.counts.purged_tombstones;
   };
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const auto& [row_key, row] = tombstones.rows[i];
-    if (rows[i].version == row.version && head->change(key.row_name(row_key)) == nullptr) {
+    if (rows[i].version == row.version && !rows[i].body &&
+        head->change(key.row_name(row_key)) == nullptr) {
       erase_record(row_key);
     }
   }

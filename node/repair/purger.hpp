@@ -11,6 +11,7 @@ namespace gyre {
 // - A late Accept, or a round that heard an older version: it promises the purge's ballot.
 // - A page on its way here: pulls are told to skip the partition.
 // - Its own head, which may carry an older change to a row: such a row stays.
+// - A replica that mends, and so never sees the tombstone: pages pass the promise on.
 // - A retry that looks in the head for its own trace: the purge floor puts it in doubt.
 class Purger {
  public:

@@ -15,9 +15,6 @@ constexpr Duration kTick = 200ms;
 // With less, commands that are retried for mere contention could end in doubt.
 constexpr Duration kLeastGrace = 1s;
 
-constexpr std::uint64_t kLeastGarbageBytes = std::uint64_t{64} << 10U;
-constexpr Duration kBetweenReclaims = 2s;
-
 }  // namespace
 
 Repair::Repair(Sync& sync, const RepairHost& host, Duration tombstone_grace,
@@ -30,7 +27,7 @@ void Repair::start() {
   repeat(sync_.context.runtime, kTick, [this] {
     hints_.tick();
     auditor_.tick();
-    reclaim_if_worthwhile();
+    reclaimer_.tick(auditor_.live_bytes(), hints_.bytes(), survey_.written_bytes());
     return true;
   });
 }
@@ -45,6 +42,7 @@ void Repair::on_ring_adopted() {
 
 void Repair::on_loss(const Loss& loss) {
   survey_.on_loss(loss.span);
+  hints_.on_loss(loss.span);
   mender_.on_loss(loss);
 }
 
@@ -74,26 +72,6 @@ void Repair::receive(NodeId from, SyncMessage& message) {
                  [&](Purge& purge) { purger_.receive(caller, std::move(purge)); },
              },
              call.request);
-}
-
-// LevelDB drops garbage only as new writes push it to. Rewriting all the data once half is garbage
-// costs no more than writing that garbage did.
-void Repair::reclaim_if_worthwhile() {
-  const Context& context = sync_.context;
-  const auto purged = upkeep_.counts.purged_tombstones;
-  if (purged_at_reclaim_ == purged || context.runtime.now() < next_reclaim_) return;
-  const auto live = auditor_.live_bytes();
-  if (!live) return;
-  if (context.store.approximate_bytes() < 2 * (*live + hints_.bytes()) + kLeastGarbageBytes) return;
-  purged_at_reclaim_ = purged;
-  next_reclaim_ = Instant::max();
-  context.store.reclaim(span_of_all_data(), [this](const DiskError& error) {
-    Runtime& runtime = sync_.context.runtime;
-    next_reclaim_ = runtime.now() + (error ? 1min : kBetweenReclaims);
-    if (!error) return;
-    purged_at_reclaim_.reset();
-    runtime.log(Severity::warning, "cannot give back the space of deleted data yet: " + *error);
-  });
 }
 
 }  // namespace gyre

@@ -6,6 +6,7 @@
 #include "node/repair/hints.hpp"
 #include "node/repair/mender.hpp"
 #include "node/repair/purger.hpp"
+#include "node/repair/reclaimer.hpp"
 #include "node/sync/source.hpp"
 
 namespace gyre {
@@ -31,8 +32,6 @@ class Repair {
   const RepairCounts& counts() const { return upkeep_.counts; }
 
  private:
-  void reclaim_if_worthwhile();
-
   Sync& sync_;
   Upkeep upkeep_;
   Source source_{sync_};
@@ -43,10 +42,7 @@ class Repair {
   ForcedRepair forced_{upkeep_, survey_};
   Purger purger_{upkeep_};
   Mender mender_{upkeep_};
-
-  // None at first, since an earlier run may have stopped before it had reclaimed.
-  std::optional<std::uint64_t> purged_at_reclaim_;
-  Instant next_reclaim_ = Instant::min();
+  Reclaimer reclaimer_{upkeep_};
 };
 
 }  // namespace gyre

@@ -52,6 +52,7 @@ void Survey::probe_keyspaces(std::string from) {
 void Survey::note_write(std::string_view key) {
   leaves_.drop(key);
   for (auto& job : jobs_) {
+    job.touched = job.touched || job.request.span.contains(key);
     if (job.reached <= key && key < job.untouched_until) job.untouched_until = key;
   }
 }
@@ -65,16 +66,16 @@ void Survey::on_ring_adopted() {
     }
   }
   leaves_.mark_uncompared(span_of_all_data());
-  for (auto& job : jobs_) {
-    job.request.compared_among = 0;
-    job.untouched_until.clear();
-    job.spoiled = true;
-  }
+  spoil_jobs();
 }
 
 void Survey::on_loss(const KeySpan& span) {
   leaves_.drop(span);
-  for (auto& job : jobs_) job.untouched_until.clear();
+  spoil_jobs();
+}
+
+void Survey::spoil_jobs() {
+  for (auto& job : jobs_) job.spoiled = true;
 }
 
 void Survey::tally(Request request, Callback<const KeySpan&, const Tally&> done) {
@@ -93,7 +94,6 @@ void Survey::advance(Jobs::iterator job) {
     } else if (begin != job->reached || leaf.end > request.span.end) {
       return scan(job, std::min(leaf.end, request.span.end));
     } else {
-      leaf.compared_among = std::max(leaf.compared_among, request.compared_among);
       job->tally.add(leaf.tally);
       job->reached = leaf.end;
     }
@@ -101,20 +101,27 @@ void Survey::advance(Jobs::iterator job) {
   Job finished = std::move(*job);
   jobs_.erase(job);
   const KeySpan covered{finished.request.span.begin, finished.reached};
-  if (!finished.spoiled) coalesce(covered);
+  if (!finished.spoiled) {
+    const auto& pledge = finished.request.pledge;
+    if (pledge && !finished.touched && pledge->summary == finished.tally.summary) {
+      leaves_.mark_compared(covered, pledge->among);
+    }
+    coalesce(covered);
+  }
   finished.done(covered, finished.tally);
 }
 
 void Survey::scan(Jobs::iterator job, std::string end) {
-  job->untouched_until = job->spoiled ? std::string() : end;
+  job->untouched_until = end;
   auto take = [this, job, began = context_.runtime.now()](InspectedPage page) {
-    Leaf leaf{page.end, {}, began, job->request.compared_among};
+    Leaf leaf{page.end, {}, began};
     for (const auto& record : page.records) {
       leaf.tally.add({{digest_of(record.key, record.version), 1}, record.bytes, record.due});
     }
     upkeep_.counts.scanned_bytes += leaf.tally.bytes;
     job->tally.add(leaf.tally);
-    if (page.end <= job->untouched_until) leaves_.add(job->reached, std::move(leaf));
+    if (!job->spoiled && page.end <= job->untouched_until)
+      leaves_.add(job->reached, std::move(leaf));
     job->reached = std::move(page.end);
     advance(job);
   };
@@ -138,7 +145,7 @@ void Survey::receive(const Caller& caller, const Summarize& summarize) {
       context_.standing.epoch(),
       split(summarize.span, summarize.parts),
       {.scanned_since = context_.runtime.now() - std::chrono::milliseconds(summarize.max_age_ms),
-       .compared_among = summarize.replicas}}));
+       .pledge = caller.node != context_.standing.id ? summarize.pledge : std::nullopt}}));
 }
 
 void Survey::add_next_part(const std::shared_ptr<Answer>& answer) {

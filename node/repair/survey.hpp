@@ -19,8 +19,8 @@ class Survey {
 
   struct Request {
     KeySpan span;
-    Instant scanned_since;             // Older leaves are scanned again.
-    std::uint32_t compared_among = 0;  // If set, the leaves taken are marked so.
+    Instant scanned_since;  // Older leaves are scanned again.
+    std::optional<Pledge> pledge;
     std::uint64_t most_bytes = std::numeric_limits<std::uint64_t>::max();
   };
 
@@ -51,13 +51,15 @@ class Survey {
     Tally tally;
     // While it scans: the part from `reached` on that no write has touched since it began to.
     std::string untouched_until;
-    bool spoiled = false;  // It is from an earlier ring, so it makes no leaves.
+    bool touched = false;  // Something in its span has changed since it began.
+    bool spoiled = false;  // It is from before a loss or a new ring, so it makes no leaves.
   };
   using Jobs = std::list<Job>;
   struct Answer;
 
   void probe_keyspaces(std::string from);
   void note_write(std::string_view key);
+  void spoil_jobs();
   void advance(Jobs::iterator job);
   void scan(Jobs::iterator job, std::string end);
   void add_next_part(const std::shared_ptr<Answer>& answer);

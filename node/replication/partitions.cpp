@@ -190,9 +190,9 @@ void Partitions::erase(Partition& partition, std::string_view record_key) {
   on_write_(partition.key_, record_key, 0);
 }
 
-void Partitions::uncache(const KeySpan& span) {
+void Partitions::uncache(const SpanSet& spans) {
   for (const Partition& partition : oldest_first_) {
-    if (span.contains(partition.key_.head_key())) uncache(partition.key_);
+    if (spans.contains(partition.key_.head_key())) uncache(partition.key_);
   }
 }
 

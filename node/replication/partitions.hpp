@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "node/replication/span_set.hpp"
 #include "node/wire/context.hpp"
 
 namespace gyre {
@@ -90,8 +91,8 @@ class Partitions {
     on_write_ = std::move(on_write);
   }
 
-  // Drops the cached heads in `span`, since the disk may no longer have them.
-  void uncache(const KeySpan& span);
+  // Drops the cached heads in `spans`, since the disk may no longer have them.
+  void uncache(const SpanSet& spans);
 
   // Too many visits are waiting for more requests to be admitted.
   bool congested() const;

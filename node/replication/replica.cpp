@@ -182,7 +182,8 @@ void Replica::install_chosen(Partition& partition, Record head) {
   partitions_.write_head(partition, std::move(head));
 }
 
-void Replica::promise(Partition& partition, const Ballot& ballot) {
+void Replica::promise_for_purge(Partition& partition, const Ballot& ballot) {
+  last_purge_ = std::max(last_purge_, ballot);
   raise_ceiling_over(ballot);
   partition.promise = std::max(partition.promise, ballot);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -32,8 +33,13 @@ class Replica {
   // Stores a head whose ballot a majority is known to have accepted. Only from within a visit.
   void install_chosen(Partitions::Partition& partition, Record head);
 
-  // Promises `ballot` for one partition, from within a visit, or for all.
-  void promise(Partitions::Partition& partition, const Ballot& ballot);
+  // Only from within a visit.
+  void promise_for_purge(Partitions::Partition& partition, const Ballot& ballot);
+
+  // At least every ballot promised so, also before this start.
+  Ballot purge_promise() const { return std::max(last_purge_, fence_); }
+
+  // Promises `ballot` for every partition.
   void raise_fence(const Ballot& ballot);
   const Ballot& fence() const { return fence_; }
 
@@ -77,6 +83,7 @@ class Replica {
   std::uint64_t requests_ = 0;
   SpanSet doubts_;
   Ballot fence_;  // Promised for every partition. At a start, at least all earlier promises.
+  Ballot last_purge_;
   Ballot purge_floor_;
   std::uint64_t synced_ceiling_;
   std::uint64_t written_ceiling_;

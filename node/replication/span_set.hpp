@@ -30,10 +30,13 @@ class SpanSet {
     if (!before.empty()) spans_.insert(at, before);
   }
 
-  bool contains(std::string_view key) const {
+  // Null if the key is not in the set.
+  const KeySpan* find(std::string_view key) const {
     const auto at = first_ending_after(key);
-    return at != spans_.end() && at->begin <= key;
+    return at != spans_.end() && at->begin <= key ? &*at : nullptr;
   }
+
+  bool contains(std::string_view key) const { return find(key) != nullptr; }
 
   // The part of `span` below every key of the set that lies in it.
   KeySpan clear_front(const KeySpan& span) const {

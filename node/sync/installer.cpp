@@ -26,11 +26,15 @@ void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
   sync_.context.runtime.defer([join] { join.end(); });
 }
 
-// What is in doubt is left to the mend, which replaces all of it.
 bool Installer::may_write(const Partition& partition) const {
   const std::string& key = partition.key().head_key();
-  return !purged_->contains(key) &&
-         (reason_ == SyncReason::mend || !sync_.shard.replica.doubts().contains(key));
+  if (purged_->contains(key)) return false;
+  if (mends(reason_)) return true;
+  // What is in doubt is left to the mend, which replaces all of it.
+  const SpanSet& doubts = sync_.shard.replica.doubts();
+  if (doubts.contains(key) || doubts_then_.contains(key)) return false;
+  // A mend since the page was asked for may have taken the place of a purge.
+  return reason_ == SyncReason::handoff || doubts.additions() == doubts_then_.additions();
 }
 
 void Installer::merge_rows(PartitionItems<Finding>& found, const Join& join) {
@@ -57,16 +61,17 @@ bool Installer::needs_nothing(const Ballot& own, const Ballot& highest, bool cho
   // descends from it.
   if (reason_ == SyncReason::handoff)
     return own.epoch == standing.epoch() || (chosen && own >= highest);
-  if (reason_ == SyncReason::mend) return false;
+  if (mends(reason_)) return false;
   if (chosen && own <= highest) return own == highest;
   return is_young(standing, std::max(own, highest));
 }
 
 void Installer::take_head(const PartitionKey& key, Finding found, const Join& join) {
   // The source marked some changes as applied, which must be as true here.
-  Partitions::Need need{.head = reason_ != SyncReason::mend, .row_bodies = false};
+  Partitions::Need need{.head = !mends(reason_), .row_bodies = false};
   std::vector<Ballot> marked;
-  const auto decoded = found.unanimous() ? decode_head(found.record) : std::nullopt;
+  const bool copies = found.unanimous() || reason_ == SyncReason::mend_from_all;
+  const auto decoded = copies ? decode_head(found.record) : std::nullopt;
   if (decoded) {
     for (const auto& change : decoded->changes) {
       if (!change.applied) continue;
@@ -80,13 +85,14 @@ void Installer::take_head(const PartitionKey& key, Finding found, const Join& jo
       scope_.bind([this, join, head = std::move(found.record), marked = std::move(marked),
                    chosen = decoded.has_value()](Partition& partition,
                                                  const Partitions::Rows& rows) mutable {
-        const Ballot own = reason_ == SyncReason::mend ? Ballot() : partition.head().version;
+        const Ballot own = mends(reason_) ? Ballot() : partition.head().version;
         if (!may_write(partition) || needs_nothing(own, head.version, chosen)) return join.end();
         ++changed_;
         const bool has_rows =
             std::equal(marked.begin(), marked.end(), rows.begin(), rows.end(),
                        [](const Ballot& mark, const Record& row) { return row.version >= mark; });
         if (!chosen || !has_rows || own > head.version) {
+          if (reason_ == SyncReason::mend_from_all) return join.end(false);
           return settle(sync_, partition.key(), [join](bool settled) { join.end(settled); });
         }
         sync_.shard.replica.install_chosen(partition, std::move(head));

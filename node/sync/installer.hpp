@@ -14,9 +14,16 @@ namespace gyre {
 
 enum class SyncReason : std::uint8_t {
   handoff,  // The ring is moving the range.
-  mend,     // This replica may have forgotten what it had, and has just wiped it.
   repair,   // This replica may have missed writes.
+  mend,     // This replica may have forgotten what it had, and wipes it first.
+  // Likewise, where no round can finish without this replica. So it hears all the others and takes
+  // the highest head: none higher can be hidden, and every later round meets it.
+  mend_from_all,
 };
+
+constexpr bool mends(SyncReason reason) {
+  return reason == SyncReason::mend || reason == SyncReason::mend_from_all;
+}
 
 // Brings what a majority of replicas hold into this one. Destroying it stops it.
 //
@@ -31,7 +38,7 @@ class Installer {
   Installer(const Installer&) = delete;
   Installer& operator=(const Installer&) = delete;
 
-  // `done` runs later, and hears whether every round succeeded.
+  // `done` runs later, and hears whether all of it could be done.
   void install(std::vector<Finding> findings, Callback<bool> done);
 
   // The records that it has copied or settled.
@@ -48,6 +55,7 @@ class Installer {
   Sync& sync_;
   SyncReason reason_;
   std::list<std::set<std::string>>::iterator purged_;
+  SpanSet doubts_then_ = sync_.shard.replica.doubts();
   std::size_t changed_ = 0;
   Scope scope_;
 };

@@ -17,14 +17,12 @@ constexpr unsigned kMostPauseDoublings = 6;
 Pull::Pull(Sync& sync, SyncReason reason, Selection selection, std::vector<NodeId> replicas)
     : sync_(sync),
       reason_(reason),
+      begin_(selection.span.begin),
       remaining_(std::move(selection)),
       replicas_(std::move(replicas)),
       needed_(majority_of(replicas_.size())) {
-  if (reason_ == SyncReason::mend) {
-    // Of two replicas, each has every chosen value.
-    std::erase(replicas_, sync.context.standing.id);
-    needed_ = std::min(needed_, replicas_.size());
-  }
+  if (mends(reason_)) std::erase(replicas_, sync.context.standing.id);
+  if (reason_ == SyncReason::mend_from_all) needed_ = replicas_.size();
   sync.context.runtime.random().shuffle(replicas_);
 }
 
@@ -40,7 +38,8 @@ void Pull::order_replicas() {
 
 void Pull::pull_page(Callback<const KeySpan&> done) {
   done_ = std::move(done);
-  if (needed_ == 0 || sync_.context.store.room() != Room::ample || sync_.context.store.behind()) {
+  blocked_until_.reset();
+  if (sync_.context.store.room() != Room::ample || sync_.context.store.behind()) {
     return fail();
   }
   order_replicas();
@@ -55,7 +54,7 @@ void Pull::ask(std::size_t first, std::size_t last, const KeySpan& span,
   Fetch fetch{
       .selection = {span, {keys.begin(), std::lower_bound(keys.begin(), keys.end(), span.end)}},
       .digest = digest};
-  if (reason_ == SyncReason::mend) {
+  if (mends(reason_)) {
     fetch.purpose = Fetch::Purpose::mend;
     fetch.ballot = sync_.shard.replica.fence();
   }
@@ -67,12 +66,15 @@ void Pull::ask(std::size_t first, std::size_t last, const KeySpan& span,
 }
 
 void Pull::on_pages(std::vector<Page> pages, const KeySpan& asked) {
+  for (const auto& page : pages) {
+    if (page.kind == Page::Kind::damaged && page.end > asked.begin) blocked_until_ = page.end;
+  }
   const auto end = common_end(pages, asked);
   if (!end) return fail();
   const KeySpan covered{asked.begin, *end};
   std::move(pages.begin(), pages.end(), std::back_inserter(pages_));
   if (pages_.size() < needed_) return ask(1, needed_, covered, digest_of(pages_.front().records));
-  if (reason_ != SyncReason::mend) return install(covered);
+  if (!mends(reason_)) return install(covered);
 
   // What is left there may be older than a purge. It goes only now, when its replacement is here.
   sweeper_.emplace(sync_, std::vector{covered},
@@ -80,11 +82,18 @@ void Pull::on_pages(std::vector<Page> pages, const KeySpan& asked) {
 }
 
 void Pull::install(const KeySpan& covered) {
-  if (reason_ == SyncReason::handoff) {
-    for (const auto& page : pages_) sync_.shard.replica.raise_purge_floor(page.purge_floor);
+  Replica& replica = sync_.shard.replica;
+  for (const auto& page : pages_) {
+    if (reason_ != SyncReason::repair) replica.raise_purge_floor(page.purge_floor);
+    if (mends(reason_) && page.purge_promise.epoch <= sync_.context.standing.epoch())
+      replica.raise_fence(page.purge_promise);
   }
-  installer_->install(line_up(std::exchange(pages_, {}), covered), [this, covered](bool settled) {
-    if (!settled) return fail();
+  installer_->install(line_up(std::exchange(pages_, {}), covered), [this, covered](bool complete) {
+    if (!complete && reason_ == SyncReason::mend_from_all) {
+      // A head wants rows that changed after an earlier page had them.
+      remaining_.span.begin = std::max(begin_, whole_tokens(covered).begin);
+    }
+    if (!complete) return fail();
     // Waiting for the disk also keeps the pull from running ahead of it.
     sync_.context.store.when_all_synced(scope_.bind([this, covered] { succeed(covered); }));
   });

@@ -15,8 +15,8 @@ namespace gyre {
 // Destroying it stops it, which must be done when the epoch changes.
 class Pull {
  public:
-  // `replicas` is the current set of all of the selection. For a mend, this replica must have
-  // raised its fence since it was damaged.
+  // `replicas` is the current set of all of the selection; to mend from all, the next set too. For
+  // a mend, this replica must have raised its fence since it was damaged.
   Pull(Sync& sync, SyncReason reason, Selection selection, std::vector<NodeId> replicas);
 
   // `done` runs later, with the span that is now synced and durable, or else after a pause with an
@@ -25,6 +25,8 @@ class Pull {
 
   bool finished() const { return remaining_.span.empty(); }
   unsigned failures_in_a_row() const { return failures_; }
+  // If the last page failed for a replica's damage, where that ends.
+  const std::optional<std::string>& blocked_until() const { return blocked_until_; }
   std::size_t changed_records() const { return changed_; }
 
  private:
@@ -38,6 +40,7 @@ class Pull {
 
   Sync& sync_;
   SyncReason reason_;
+  std::string begin_;
   Selection remaining_;
   std::vector<NodeId> replicas_;  // The source, then the witnesses, then the rest.
   std::size_t needed_;
@@ -46,6 +49,7 @@ class Pull {
 
   // The page under way.
   Callback<const KeySpan&> done_;
+  std::optional<std::string> blocked_until_;
   std::vector<Page> pages_;  // The source's first.
   std::optional<Installer> installer_;
   std::optional<Sweeper> sweeper_;

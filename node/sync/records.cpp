@@ -47,7 +47,7 @@ std::vector<Finding> line_up(std::vector<Page> pages, const KeySpan& span) {
     Finding& finding = findings.emplace_back(std::move(entry.mapped()));
     finding.key = std::move(entry.key());
     for (std::size_t i = 1; i < pages.size(); ++i) {
-      if (pages[i].same) finding.versions[i] = finding.versions.front();
+      if (pages[i].kind == Page::Kind::same) finding.versions[i] = finding.versions.front();
     }
   }
   return findings;
@@ -57,7 +57,8 @@ std::optional<std::string> common_end(const std::vector<Page>& pages, const KeyS
   if (pages.empty()) return std::nullopt;
   std::string end = span.end;
   for (const auto& page : pages) {
-    if (page.end <= span.begin || page.end > span.end) return std::nullopt;
+    if (page.kind == Page::Kind::damaged || page.end <= span.begin || page.end > span.end)
+      return std::nullopt;
     end = std::min(end, page.end);
   }
   return end;

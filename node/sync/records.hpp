@@ -25,10 +25,10 @@ struct Finding {
   bool unanimous() const;
 };
 
-// Lines up the pages' records in `span`. A page that is the `same` stands for the first.
+// Lines up the pages' records in `span`. A page that is the same stands for the first.
 std::vector<Finding> line_up(std::vector<Page> pages, const KeySpan& span);
 
-// How far all the pages reach. Empty unless each ends within `span`, and past its beginning.
+// How far all the pages reach. Empty unless each is whole, and covers some of `span` and no more.
 std::optional<std::string> common_end(const std::vector<Page>& pages, const KeySpan& span);
 
 // Neighbouring items of one partition, so that one visit can serve them all.

@@ -32,8 +32,10 @@ bool Source::can_serve(const Request& request) const {
   // A replica that has since been damaged may have confirmed this purge, and is mending from here.
   if (purpose == Fetch::Purpose::confirm && ballot < replica.fence()) return false;
   if (selection.keys.empty()) {
-    return sync_.zones.holding(selection.span) != nullptr &&
-           !replica.doubts().contains(selection.span.begin);
+    const Zone* zone = sync_.zones.at(selection.span.begin);
+    return zone != nullptr && zone->span.covers(selection.span) &&
+           (!zone->gained ||
+            (purpose == Fetch::Purpose::mend && sync_.context.standing.gains_wiped));
   }
   return std::all_of(selection.keys.begin(), selection.keys.end(), [&](const std::string& key) {
     return PartitionKey::of_record(key) && sync_.zones.holding(key) != nullptr &&
@@ -51,6 +53,7 @@ void Source::receive(const Caller& caller, Fetch fetch) {
   ++serving_;
   // The damaged replica's vote for a round still under way is forgotten, so that round must fail.
   if (request.fetch.purpose == Fetch::Purpose::mend) sync_.shard.replica.raise_fence(ballot);
+  // Should this replica be damaged, even across a restart, its fence must call off that purge.
   if (request.fetch.purpose == Fetch::Purpose::confirm) sync_.shard.replica.remember(ballot);
 
   // So the page has all that was accepted in earlier epochs, or below the fence.
@@ -62,7 +65,14 @@ void Source::receive(const Caller& caller, Fetch fetch) {
 }
 
 void Source::scan(Request request) {
-  KeySpan span = sync_.shard.replica.doubts().clear_front(request.fetch.selection.span);
+  const KeySpan& wanted = request.fetch.selection.span;
+  const SpanSet& doubts = sync_.shard.replica.doubts();
+  if (const KeySpan* doubt = doubts.find(wanted.begin)) {
+    --serving_;
+    return sync_.exchange.answer(
+        request.caller, Page{.kind = Page::Kind::damaged, .end = std::min(doubt->end, wanted.end)});
+  }
+  KeySpan span = doubts.clear_front(wanted);
   const auto budget = budget_for(request.fetch);
   sync_.context.store.scan(
       std::move(span), budget,
@@ -95,19 +105,24 @@ void Source::answer(const Request& request, ScanPage found) {
   const Fetch& fetch = request.fetch;
   Replica& replica = sync_.shard.replica;
   if (!can_serve(request)) return sync_.exchange.answer(request.caller, Declined{});
-  Page page{.end = std::move(found.end), .purge_floor = replica.purge_floor()};
+  Page page{.end = std::move(found.end),
+            .purge_floor = replica.purge_floor(),
+            .purge_promise = replica.purge_promise()};
+  const bool witnesses = fetch.digest && fetch.purpose != Fetch::Purpose::mend;
   for (auto& [key, value] : found.entries) {
     const auto partition = PartitionKey::of_record(key);
     const bool version_only =
-        lists(fetch) || (fetch.digest && partition && key == partition->head_key());
+        lists(fetch) || (witnesses && partition && key == partition->head_key());
     auto record = decode_record(std::string_view(value).substr(
         0, version_only ? kRecordHeaderBytes : std::string_view::npos));
     if (!partition || !record) return sync_.context.store.fail("a stored record is damaged");
     page.records.push_back({std::move(key), std::move(*record)});
   }
-  page.same = fetch.digest && page.end == fetch.selection.span.end &&
-              digest_of(page.records) == fetch.digest;
-  if (page.same) page.records.clear();
+  if (fetch.digest && page.end == fetch.selection.span.end &&
+      digest_of(page.records) == fetch.digest) {
+    page.kind = Page::Kind::same;
+    page.records.clear();
+  }
   sync_.exchange.answer(request.caller, std::move(page));
 }
 

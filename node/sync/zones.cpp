@@ -11,6 +11,13 @@ bool same_members(const ReplicaSet& a, const ReplicaSet& b) {
 
 }  // namespace
 
+std::vector<NodeId> ids_of(const Topology& topology, const ReplicaSet& members) {
+  std::vector<NodeId> ids;
+  ids.reserve(members.size());
+  for (const auto number : members) ids.push_back(topology.member(number)->id);
+  return ids;
+}
+
 Zones::Zones(const Topology& topology, MemberNumber member) {
   for (const auto& keyspace : topology.ring().keyspaces) {
     const auto routes = topology.routes(keyspace);
@@ -20,14 +27,12 @@ Zones::Zones(const Topology& topology, MemberNumber member) {
                !same_members(route.next, first->next);
       });
       if (first->held_by(member)) {
-        Zone& zone = zones_.emplace_back(
+        zones_.push_back(
             Zone{.keyspace = keyspace.generation,
                  .span = span_of(keyspace.generation, {first->range.first, (end - 1)->range.last}),
-                 .moving = first->moving(),
+                 .replicas = ids_of(topology, first->current),
+                 .next = ids_of(topology, first->next),
                  .gained = first->gained_by(member)});
-        for (const auto number : first->current) {
-          zone.replicas.push_back(topology.member(number)->id);
-        }
       }
       first = end;
     }
@@ -36,10 +41,15 @@ Zones::Zones(const Topology& topology, MemberNumber member) {
                    [](const Zone& a, const Zone& b) { return a.keyspace < b.keyspace; });
 }
 
+const Zone* Zones::at(std::string_view key) const {
+  const auto found = std::partition_point(zones_.begin(), zones_.end(),
+                                          [&](const Zone& zone) { return zone.span.end <= key; });
+  return found != zones_.end() && found->span.begin <= key ? &*found : nullptr;
+}
+
 const Zone* Zones::holding(std::string_view key) const {
-  const auto at = std::partition_point(zones_.begin(), zones_.end(),
-                                       [&](const Zone& zone) { return zone.span.end <= key; });
-  return at != zones_.end() && at->span.begin <= key && !at->gained ? &*at : nullptr;
+  const Zone* zone = at(key);
+  return zone != nullptr && !zone->gained ? zone : nullptr;
 }
 
 const Zone* Zones::holding(const KeySpan& span) const {

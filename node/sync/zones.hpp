@@ -8,13 +8,17 @@
 
 namespace gyre {
 
+std::vector<NodeId> ids_of(const Topology& topology, const ReplicaSet& members);
+
 // Adjacent routes of one keyspace that have the same replicas. All of those see the same zone.
 struct Zone {
   Generation keyspace{};
   KeySpan span;
   std::vector<NodeId> replicas;  // The current set, in the order of the first route's walk.
-  bool moving = false;
-  bool gained = false;  // The member is only in the next set.
+  std::vector<NodeId> next;      // Empty unless it is moving.
+  bool gained = false;           // The member is only in the next set.
+
+  bool moving() const { return !next.empty(); }
 };
 
 // The zones that one member holds or gains in one ring.
@@ -24,6 +28,9 @@ class Zones {
   Zones(const Topology& topology, MemberNumber member);
 
   const std::vector<Zone>& all() const { return zones_; }  // Ascending.
+
+  // Null if there is none.
+  const Zone* at(std::string_view key) const;
 
   // Null unless the member is a current replica of all of it.
   const Zone* holding(std::string_view key) const;

@@ -64,25 +64,22 @@ struct KeyedRecord {
 };
 
 struct Page {
-  bool same = false;                 // The digest matched, so no records follow.
-  std::vector<KeyedRecord> records;  // Ascending. In answer to a digest, heads come without body.
+  enum class Kind : std::uint8_t {
+    records,
+    same,     // The digest matched, so no records follow.
+    damaged,  // Nothing can be said of the keys before `end`.
+  };
+
+  Kind kind = Kind::records;
+  // Ascending. In answer to a digest, heads come without body, unless it is for a mend.
+  std::vector<KeyedRecord> records;
   std::string end;
   Ballot purge_floor;
-  GYRE_FIELDS(same, records, end, purge_floor)
+  Ballot purge_promise;
+  GYRE_FIELDS(kind, records, end, purge_floor, purge_promise)
 };
 
 inline constexpr std::uint32_t kTreeFanout = 8;
-
-// Answered by the Summaries of the span, whole or split.
-struct Summarize {
-  KeySpan span;
-  std::uint32_t parts = 1;
-  std::uint32_t max_age_ms = 0;  // What was last read from the disk before that is read again.
-  std::uint32_t replicas = 0;    // If set, the asker audits the span among so many.
-  GYRE_FIELDS(span, parts, max_age_ms, replicas)
-
-  bool well_formed() const { return !span.empty() && parts >= 1 && parts <= kTreeFanout; }
-};
 
 // Of the keys and versions in a span. Those of adjacent spans add up to that of their union.
 struct Summary {
@@ -91,6 +88,28 @@ struct Summary {
   GYRE_FIELDS(digest, records)
 
   bool operator==(const Summary&) const = default;
+};
+
+// A bit for each replica of a zone, in the zone's order.
+using ReplicaMask = std::uint64_t;
+
+// An auditor has this in a span, and will not rest until these replicas agree on the span. So one
+// that has the same need not audit it.
+struct Pledge {
+  Summary summary;
+  ReplicaMask among = 0;
+  GYRE_FIELDS(summary, among)
+};
+
+// Answered by the Summaries of the span, whole or split.
+struct Summarize {
+  KeySpan span;
+  std::uint32_t parts = 1;
+  std::uint32_t max_age_ms = 0;  // What was last read from the disk before that is read again.
+  std::optional<Pledge> pledge;
+  GYRE_FIELDS(span, parts, max_age_ms, pledge)
+
+  bool well_formed() const { return !span.empty() && parts >= 1 && parts <= kTreeFanout; }
 };
 
 struct Summaries {
@@ -106,7 +125,7 @@ struct Hint {
   bool well_formed() const { return are_ascending_keys(keys); }
 };
 
-// Every replica had exactly these tombstones, and had promised nothing as high as `ballot`.
+// Every replica has had exactly these tombstones, and `ballot` was drawn after all had said so.
 struct Purge {
   Ballot ballot;
   std::vector<KeyedRecord> tombstones;

@@ -5,10 +5,6 @@
 namespace gyre {
 namespace {
 
-bool is_whole(SimCluster& cluster, int node) {
-  return cluster.admin(node, "info").at("damaged_spans") == 0;
-}
-
 // The node restarts to find that the record has vanished.
 void lose(SimCluster& cluster, int node, const std::string& key) {
   Machine& machine = cluster[node];

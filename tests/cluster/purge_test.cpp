@@ -59,8 +59,9 @@ TEST_CASE("keys deleted while a replica is away for far past the grace stay dele
   // It may also be up, and only out of reach of repair.
   const bool down = GENERATE(true, false);
   if (down) cluster[away].cut_power();
-  cluster.network().drop_if = [&](int, int to, const Message& m) {
-    return to == away && (std::holds_alternative<ReplicaRequest>(m) || is_call<Hint>(m));
+  cluster.network().drop_if = [&](int from, int to, const Message& m) {
+    return ((from == away || to == away) && std::holds_alternative<ReplicaRequest>(m)) ||
+           (from == away && is_call<Fetch>(m));
   };
   for_every_kind(cluster, "DEL");
   cluster.run_for(1min);

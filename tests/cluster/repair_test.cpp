@@ -51,7 +51,7 @@ TEST_CASE("writes that all replicas take leave no hints") {
 
 TEST_CASE("hints stay within their limit, and audits find what was dropped") {
   SimCluster cluster({.seed = GENERATE(1U, 2U, 3U)});
-  set_hint_limit(cluster, 5000);
+  set_hint_limit(cluster, 10'000);
   const int away = GENERATE(0, 2);
   cluster[away].cut_power();
   for_keys(cluster, 1, "SET", "plain", 3000, {"v"});

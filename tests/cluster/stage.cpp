@@ -43,6 +43,10 @@ std::size_t stored_records(const Machine& machine) {
   return versions_of(machine).size();
 }
 
+bool is_whole(SimCluster& cluster, int node) {
+  return cluster.admin(node, "info").at("damaged_spans") == 0;
+}
+
 bool converged(SimCluster& cluster) {
   const auto first = versions_of(cluster[0]);
   for (int node = 1; node < cluster.size(); ++node) {
@@ -93,15 +97,18 @@ void inject(SimCluster& cluster, int node, SyncRequest request) {
   cluster.run_for(20ms);
 }
 
-void purge_now(SimCluster& cluster, std::string_view key) {
+void purge_now(SimCluster& cluster, std::string_view key, std::vector<int> nodes) {
+  if (nodes.empty()) {
+    for (int node = 0; node < cluster.size(); ++node) nodes.push_back(node);
+  }
   Ballot ballot{note_of<Ring>(cluster[0], "n/ring").epoch};
-  const auto tombstone = stored(cluster[0], key).value();
-  for (int node = 0; node < cluster.size(); ++node) {
+  const auto tombstone = stored(cluster[nodes.front()], key).value();
+  for (const int node : nodes) {
     if (stored(cluster[node], key) != tombstone) throw std::runtime_error("the replicas differ");
     ballot.counter =
         std::max(ballot.counter, note_of<PromiseCeiling>(cluster[node], "n/ceiling").counter);
   }
-  for (int node = 0; node < cluster.size(); ++node) {
+  for (const int node : nodes) {
     inject(cluster, node,
            Purge{ballot, {{record_key_of(cluster[node], key), {tombstone.version}}}});
   }

@@ -15,6 +15,9 @@ std::string record_key_of(Machine& machine, std::string_view key);
 std::optional<Record> stored(Machine& machine, std::string_view key);
 std::size_t stored_records(const Machine& machine);
 
+// It has no damaged span.
+bool is_whole(SimCluster& cluster, int node);
+
 // Whether all machines store the same keys and versions.
 bool converged(SimCluster& cluster);
 
@@ -31,9 +34,9 @@ std::uint64_t netstat(SimCluster& cluster, const char* name);
 // Hands a machine a call as if from itself, and lets it act.
 void inject(SimCluster& cluster, int node, SyncRequest request);
 
-// Has every machine purge the key's tombstone, which all must have, as an audit would after the
-// grace. For races that must be run within a command's timeout.
-void purge_now(SimCluster& cluster, std::string_view key);
+// Has `nodes`, or else all, purge the key's tombstone, which they must have, as an audit would
+// after the grace. For races that must be run within a command's timeout.
+void purge_now(SimCluster& cluster, std::string_view key, std::vector<int> nodes = {});
 
 template <typename Request>
 bool is_call(const Message& message) {
