@@ -13,10 +13,7 @@
 
 namespace gyre {
 
-// Nobody knows a reply's size before its command runs, so a window of small GETs could fill memory
-// with huge values. Each run therefore has an allowance for the values that it returns. Past it,
-// the run has no effect and gives an empty result, and is repeated alone with the full allowance.
-inline constexpr std::size_t kSmallAllowance = 64 * kKiB;
+// The most bytes of values in one reply.
 inline constexpr std::size_t kFullAllowance = 128 * kMiB;
 
 // A checked request, with the state of its connection at that point.

@@ -1,6 +1,4 @@
 // Stories of deleted and expired keys: they leave the disk, and never come back.
-#include <algorithm>
-
 #include "tests/catch.hpp"
 #include "tests/cluster/stage.hpp"
 
@@ -194,10 +192,58 @@ TEST_CASE("a row's tombstone stays where the head still carries an older change 
   CHECK(cluster.run(2, "GET {t}k") == "(nil)");
 }
 
+TEST_CASE("a late purge leaves a newer tombstone") {
+  SimCluster cluster({});
+  const std::string key = GENERATE("k", "{t}k");
+  const auto run = [&](const std::string& command) {
+    for (const auto& each : {command, std::string("SET t tidy")}) {
+      cluster.run(0, each);
+      cluster.run_for(40ms);
+    }
+  };
+  run("SET " + key + " first");
+  run("DEL " + key);
+  const Ballot purged = stored(cluster[0], key).value().version;
+  run("SET " + key + " second");
+  cluster.isolate(2);
+  run("DEL " + key);
+
+  for (const int node : {0, 1}) {
+    inject(cluster, node, Purge{purged, {{record_key_of(cluster[node], key), {purged}}}});
+  }
+  cluster.heal();
+
+  CHECK(cluster.run(2, "GET " + key) == "(nil)");
+}
+
+TEST_CASE("a purge is called off if a replica that confirmed it has been damaged since") {
+  SimCluster cluster({.tombstone_grace = 1s});
+  for (const auto* command : {"SET k v", "DEL k"}) cluster.run(0, command);
+  std::optional<int> auditor;
+  cluster.network().drop_if = [&](int from, int to, const Message& m) {
+    const auto* fetch = call_of<Fetch>(m);
+    if (fetch == nullptr || fetch->purpose != Fetch::Purpose::confirm) return false;
+    auditor = auditor.value_or(from);
+    return to == (from + 1) % 3;
+  };
+  REQUIRE(eventually(cluster, 5s, [&] { return auditor.has_value(); }));
+  cluster.run_for(10ms);
+  const int damaged = (auditor.value_or(0) + 2) % 3;
+  cluster[damaged].damage(span_of_all_data(), Notice::at_once);
+  cluster.run_for(10ms);
+  REQUIRE(eventually(cluster, 1s, [&] { return is_whole(cluster, damaged); }));
+
+  cluster.network().deliver_dropped();
+  cluster.run_for(50ms);
+
+  CHECK(netstat(cluster, "purged_tombstones") == 0);
+  cluster.heal();
+  CHECK(eventually(cluster, 20s, [&] { return all_empty(cluster); }));
+}
+
 TEST_CASE("a command retried after its key was purged is in doubt, and not applied again") {
   SimCluster cluster({.nodes = 4, .racks = 4, .tombstone_grace = 1s});
-  std::string key = "n";
-  while (std::ranges::count(cluster.replicas(0, key), 0) > 0) key += "n";
+  const auto key = key_not_on(cluster, 0);
   const auto first = stall_after_accept(cluster, "INCR " + key);
   REQUIRE(cluster.run(1, "GETDEL " + key) == "1");
   REQUIRE(eventually(cluster, 5s, [&] { return all_empty(cluster); }));

@@ -5,6 +5,7 @@
 
 #include "storage/codec.hpp"
 #include "tests/catch.hpp"
+#include "tests/cluster/stage.hpp"
 #include "tests/simulator/workload.hpp"
 
 namespace gyre {
@@ -59,8 +60,8 @@ TEST_CASE("a read never returns a value that a power cut takes back") {
   CHECK(cluster.run(2, "GET k") == seen);
 }
 
-TEST_CASE("a restarted replica keeps the promises that it made") {
-  SimCluster cluster({});
+TEST_CASE("a replica keeps its promises through a restart, and when its cache drops them") {
+  SimCluster cluster({.cache_bytes = 1000});
   REQUIRE(cluster.run(0, "SET n 0") == "OK");
   cluster.run_for(50ms);
   // Node 0 prepares and then stalls; node 2 prepares at node 1, accepts only at itself, and stalls.
@@ -76,7 +77,12 @@ TEST_CASE("a restarted replica keeps the promises that it made") {
   cluster[2].freeze();
   cluster[0].freeze();
 
-  cluster.restart(1);
+  if (GENERATE(true, false)) {
+    cluster.restart(1);
+  } else {
+    for (int i = 0; i < 50; ++i) cluster.begin(1, fmt::format("GET other{}", i));
+    cluster.run_for(15ms);
+  }
   hold_back_node_0 = false;
   cluster[0].thaw();  // Its old Accept now reaches node 1, which must refuse it.
   cluster.await(first);
@@ -86,6 +92,35 @@ TEST_CASE("a restarted replica keeps the promises that it made") {
 
   CHECK(cluster.await(second) != *first);
   CHECK(cluster.run(1, "GET n") == "2");
+}
+
+TEST_CASE("a restarted coordinator takes no reply to its earlier run, and repeats no ballot") {
+  SimCluster cluster({});
+  REQUIRE(cluster.run(0, "SET k old") == "OK");
+  cluster.run_for(20ms);
+  const Ballot first = stored(cluster[0], "k").value().version;
+  const auto read_after_restart = [&] {
+    cluster.restart(0);
+    cluster.network().drop_if = [](int, int to, const Message& m) {
+      return to == 0 && (is<ReplicaReply, Snapshot>(m) || std::holds_alternative<SyncMessage>(m));
+    };
+    auto reply = cluster.begin(0, "GET k");
+    cluster.run_for(300ms);
+    return reply;
+  };
+  read_after_restart();
+  cluster[0].cut_power();
+  REQUIRE(cluster.run(1, "SET k new") == "OK");
+  const auto read = read_after_restart();
+
+  cluster.heal();
+  cluster.network().deliver_dropped();
+
+  CHECK(cluster.await(read) == "new");
+  // Its counter may start again from below where it was, so this keeps two values from one version.
+  REQUIRE(cluster.run(0, "SET k newest") == "OK");
+  cluster.run_for(20ms);
+  CHECK(stored(cluster[0], "k").value().version.boot == first.boot + 2);
 }
 
 TEST_CASE("an INCR that is retried after another node built on it counts once") {
@@ -135,6 +170,32 @@ TEST_CASE("a failed SET NX or a read never rests on a value that later vanishes"
   cluster[0].cut_power();
 
   CHECK(cluster.run(1, "GET k") == "faint");
+}
+
+TEST_CASE("a retry that finds nothing to change keeps its first attempt from surfacing") {
+  SimCluster cluster({.nodes = 4, .racks = 4});
+  const auto key = key_not_on(cluster, 0);
+  REQUIRE(cluster.run(0, fmt::format("SET {} v PX 60000", key)) == "OK");
+  cluster.run_for(20ms);
+  // Only node 3 takes the shorter life. By the retry, that would be a longer one.
+  bool hold_back = true;
+  cluster.network().drop_if = [&](int, int to, const Message& m) {
+    return (hold_back && to != 3 && is<ReplicaRequest, Accept>(m)) ||
+           std::holds_alternative<SyncMessage>(m);
+  };
+  const auto expiry = cluster.run(1, "PEXPIRETIME " + key);
+  const auto shortened = cluster.begin(0, fmt::format("PEXPIRE {} 59900 LT", key));
+  cluster.run_for(20ms);
+  cluster[3].freeze();
+  cluster.run_for(100ms);
+  REQUIRE(cluster.run(1, fmt::format("SET {} outbids NX", key)) == "(nil)");
+  hold_back = false;
+  REQUIRE(cluster.await(shortened) == "0");
+
+  cluster[1].cut_power();
+  cluster.restart(3);
+
+  CHECK(cluster.run(2, "PEXPIRETIME " + key) == expiry);
 }
 
 TEST_CASE("a read is not answered from replies that are older than it") {

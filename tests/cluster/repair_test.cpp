@@ -162,6 +162,26 @@ TEST_CASE("repair does not make a minority's value the majority's") {
   CHECK(cluster.run(0, "GET n") == "101");
 }
 
+TEST_CASE("a replica does not copy a head's claim to have applied a row that it lacks") {
+  SimCluster cluster({.seed = GENERATE(range(1U, 7U))});
+  cluster.network().drop_if = [](int, int to, const Message& m) {
+    return (to == 2 && is<ReplicaRequest, Accept>(m)) || (to == 1 && is<ReplicaRequest, Commit>(m));
+  };
+  REQUIRE(cluster.run(0, "SET {t}k v") == "OK");
+  cluster.run_for(20ms);
+  cluster.heal();
+  inject(cluster, 2, Hint{{record_key_of(cluster[2], "t")}});
+  cluster.run_for(20ms);
+
+  // Nodes 0 and 2 drop the change if both claim it. Then node 0 is gone.
+  cluster.isolate(1);
+  REQUIRE(cluster.run(0, "SET t other") == "OK");
+  cluster[0].cut_power();
+  cluster.heal();
+
+  CHECK(cluster.run(1, "GET {t}k") == "v");
+}
+
 TEST_CASE("a value that only one replica took is settled one way or the other") {
   SimCluster cluster({.seed = GENERATE(range(1U, 6U))});
   cluster.network().drop_if = [](int, int, const Message& m) {

@@ -43,6 +43,12 @@ std::size_t stored_records(const Machine& machine) {
   return versions_of(machine).size();
 }
 
+std::string key_not_on(SimCluster& cluster, int node) {
+  std::string key = "n";
+  while (std::ranges::count(cluster.replicas(node, key), node) > 0) key += "n";
+  return key;
+}
+
 bool is_whole(SimCluster& cluster, int node) {
   return cluster.admin(node, "info").at("damaged_spans") == 0;
 }

@@ -15,6 +15,9 @@ std::string record_key_of(Machine& machine, std::string_view key);
 std::optional<Record> stored(Machine& machine, std::string_view key);
 std::size_t stored_records(const Machine& machine);
 
+// A key of which `node` is no replica.
+std::string key_not_on(SimCluster& cluster, int node);
+
 // It has no damaged span.
 bool is_whole(SimCluster& cluster, int node);
 
@@ -38,10 +41,16 @@ void inject(SimCluster& cluster, int node, SyncRequest request);
 // after the grace. For races that must be run within a command's timeout.
 void purge_now(SimCluster& cluster, std::string_view key, std::vector<int> nodes = {});
 
+// Null unless the message is a call with such a request.
+template <typename Request>
+const Request* call_of(const Message& message) {
+  const auto* call = std::get_if<SyncCall>(std::get_if<SyncMessage>(&message));
+  return call != nullptr ? std::get_if<Request>(&call->request) : nullptr;
+}
+
 template <typename Request>
 bool is_call(const Message& message) {
-  const auto* call = std::get_if<SyncCall>(std::get_if<SyncMessage>(&message));
-  return call != nullptr && std::holds_alternative<Request>(call->request);
+  return call_of<Request>(message) != nullptr;
 }
 
 }  // namespace gyre

@@ -159,7 +159,7 @@ TEST_CASE("deleting everything gives the disk back unasked") {
 }
 
 TEST_CASE("deleting a larger data set gives the disk back unasked", "[.acceptance]") {
-  delete_everything(Rigor::acceptance, 300'000);
+  delete_everything(Rigor::acceptance, 1'000'000);
 }
 
 }  // namespace
