@@ -90,6 +90,11 @@ void File::truncate(std::uint64_t size) {
   check(::ftruncate(descriptor_, static_cast<off_t>(size)) == 0, "shorten", path_);
 }
 
+// An error here is kept for sync() to report.
+void File::begin_sync() {
+  ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 void File::sync() {
   check(::fdatasync(descriptor_) == 0, "sync", path_);
 }

@@ -38,6 +38,9 @@ class File {
   void truncate(std::uint64_t size);
   void sync();
 
+  // Starts writing to the device, so that no sync() holds up the journal's with one long burst.
+  void begin_sync();
+
  private:
   std::filesystem::path path_;
   int descriptor_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <thread>
 
 #include "ring/support/time.hpp"
 
@@ -28,5 +29,21 @@ inline Duration bulk_write_pause(int level0_files) {
   constexpr int kUsualFiles = 6;
   return std::max(level0_files - kUsualFiles, 0) * 50ms;
 }
+
+// Bulk work offers its core to others this often. Else, when all cores are busy, a command's
+// threads wait out whole time slices behind it.
+class Courtesy {
+ public:
+  void count(std::size_t bytes) {
+    constexpr std::size_t kBytesPerTurn = std::size_t{64} << 10U;
+    bytes_ += bytes;
+    if (bytes_ < kBytesPerTurn) return;
+    bytes_ = 0;
+    std::this_thread::yield();
+  }
+
+ private:
+  std::size_t bytes_ = 0;
+};
 
 }  // namespace gyre

@@ -11,6 +11,7 @@
 #include <chrono>
 #include <functional>
 
+#include "storage/pacing.hpp"
 #include "storage/salvage.hpp"
 
 namespace gyre {
@@ -121,6 +122,7 @@ class TableEnv::Output final : public leveldb::WritableFile {
   Status Append(const Slice& data) override {
     constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
     buffer_.append(data.data(), data.size());
+    courtesy_.count(data.size());
     return buffer_.size() < kBufferBytes ? Status() : write_out();
   }
 
@@ -138,7 +140,10 @@ class TableEnv::Output final : public leveldb::WritableFile {
 
  private:
   Status write_out() {
-    auto status = env_.guard([&] { file_.write(size_, {buffer_}); });
+    auto status = env_.guard([&] {
+      file_.write(size_, {buffer_});
+      file_.begin_sync();
+    });
     size_ += buffer_.size();
     buffer_.clear();
     return status;
@@ -149,6 +154,7 @@ class TableEnv::Output final : public leveldb::WritableFile {
   File file_;
   std::uint64_t size_ = 0;
   std::string buffer_;
+  Courtesy courtesy_;
 };
 
 TableEnv::TableEnv(bool frozen, const std::atomic<bool>& stopped)

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostJobs = 16;
 
 // The pace while clients are busy. A quicker one takes more of the processor from them.
-constexpr Duration kTimePerKey = 60us;
+constexpr Duration kTimePerKey = 80us;
 
 // A step takes as many keys as keep up that pace. So it is small, and delays the clients that meet
 // it little, unless the network or the disks make every step long.

@@ -1,5 +1,6 @@
 #include "node/wire/messenger.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "node/wire/frame.hpp"
@@ -11,6 +12,10 @@ namespace {
 constexpr std::size_t kFullFrameBytes = std::size_t{128} << 10U;
 
 constexpr Duration kLatenessMemory = 1s;
+
+// A node back from such a silence is behind and has a cold cache, so it is asked last for a while.
+constexpr Duration kAbsence = 300ms;
+constexpr Duration kRecovery = 10s;
 
 std::size_t index_of(Lane lane) {
   return static_cast<std::size_t>(lane);
@@ -80,8 +85,12 @@ void Messenger::set_address(NodeId node, const std::string& address) {
 void Messenger::heard_from(NodeId node, const std::string& address) {
   auto& link = links_[node];
   if (link.address != address) link.address = address;
+  const Instant now = runtime_.now();
+  if (link.late && link.last_heard != Instant::min() && link.last_heard + kAbsence < now) {
+    link.last_late = now + kRecovery;
+  }
   link.late = false;
-  link.last_heard = runtime_.now();
+  link.last_heard = now;
   if (link.last_late + kLatenessMemory < link.last_heard) link.last_late = Instant::min();
 }
 
@@ -89,7 +98,7 @@ void Messenger::mark_late(NodeId node) {
   const auto found = links_.find(node);
   if (found == links_.end()) return;
   found->second.late = true;
-  found->second.last_late = runtime_.now();
+  found->second.last_late = std::max(found->second.last_late, runtime_.now());
 }
 
 Instant Messenger::last_heard(NodeId node) const {
