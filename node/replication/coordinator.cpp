@@ -27,7 +27,7 @@ Coordinator::Coordinator(const Context& context, ClusterTime cluster_time,
                          Stragglers::OnMissed on_missed)
     : context_(context),
       cluster_time_(std::move(cluster_time)),
-      stragglers_(context.runtime, std::move(on_missed)) {}
+      stragglers_(context, std::move(on_missed)) {}
 
 void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> operation,
                          Instant submitted) {

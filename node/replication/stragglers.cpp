@@ -8,6 +8,9 @@ namespace {
 // A replica gets between one and two of these to answer.
 constexpr Duration kAge = 250ms;
 
+// One that is heard from gets this many more. It is only slow, and a hint would add to its load.
+constexpr unsigned kMostReprieves = 16;
+
 // Beyond this, a missed write is left for an audit to find.
 constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
 
@@ -40,18 +43,23 @@ void Stragglers::acknowledge(NodeId node, RequestId id) {
 
 void Stragglers::age_soon() {
   if (std::exchange(aging_, true)) return;
-  runtime_.after(kAge, [this] {
+  context_.runtime.after(kAge, [this] {
     aging_ = false;
-    const Writes missed = std::exchange(old_, std::exchange(young_, {}));
+    Writes missed = std::exchange(old_, std::exchange(young_, {}));
     // The table's order differs from run to run.
-    std::vector<const Writes::value_type*> in_order;
+    std::vector<Writes::value_type*> in_order;
     in_order.reserve(missed.size());
-    for (const auto& entry : missed) in_order.push_back(&entry);
+    for (auto& entry : missed) in_order.push_back(&entry);
     std::sort(in_order.begin(), in_order.end(),
               [](const auto* a, const auto* b) { return a->first < b->first; });
-    for (const auto* entry : in_order) {
+    const Instant lately = context_.runtime.now() - kAge;
+    for (auto* entry : in_order) {
       const NodeId node{std::get<1>(entry->first), std::get<2>(entry->first)};
-      const Write& write = entry->second;
+      Write& write = entry->second;
+      if (context_.messenger.last_heard(node) > lately && write.reprieves++ < kMostReprieves) {
+        old_.insert(std::move(*entry));
+        continue;
+      }
       bytes_ -= write.bytes();
       for (const auto& row : write.rows) report(node, write.partition.row_key(row));
       report(node, write.partition.head_key());

@@ -3,12 +3,11 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "node/runtime/runtime.hpp"
-#include "node/wire/request_id.hpp"
-#include "storage/keys.hpp"
+#include "node/wire/context.hpp"
 
 namespace gyre {
 
@@ -18,8 +17,8 @@ class Stragglers {
  public:
   using OnMissed = Callback<NodeId, std::string>;
 
-  Stragglers(Runtime& runtime, OnMissed on_missed)
-      : runtime_(runtime), on_missed_(std::move(on_missed)) {}
+  Stragglers(const Context& context, OnMissed on_missed)
+      : context_(context), on_missed_(std::move(on_missed)) {}
 
   void expect(NodeId node, RequestId id, const PartitionKey& partition,
               const std::vector<std::string>& rows);
@@ -31,6 +30,7 @@ class Stragglers {
   struct Write {
     PartitionKey partition;
     std::vector<std::string> rows;
+    unsigned reprieves = 0;
 
     std::size_t bytes() const;
   };
@@ -39,7 +39,7 @@ class Stragglers {
 
   void age_soon();
 
-  Runtime& runtime_;
+  Context context_;
   OnMissed on_missed_;
   Writes young_;
   Writes old_;

@@ -40,13 +40,14 @@ TEST_CASE("hints alone make a returning replica whole, also after their keepers 
   CHECK(eventually(cluster, 1s, [&] { return netstat(cluster, "hint_bytes") == 0; }));
 }
 
-TEST_CASE("writes that all replicas take leave no hints") {
+TEST_CASE("writes that all replicas take leave no hints, even if one is slow") {
   SimCluster cluster({});
+  if (GENERATE(false, true)) cluster[2].disk().least_sync = cluster[2].disk().most_sync = 700ms;
   write_keys_of_every_kind(cluster);
   cluster.run_for(5s);
 
   CHECK(netstat(cluster, "hinted_records") == 0);
-  CHECK(netstat(cluster, "repaired_records") == 0);
+  CHECK(converged(cluster));
 }
 
 TEST_CASE("hints stay within their limit, and audits find what was dropped") {
