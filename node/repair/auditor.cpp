@@ -153,10 +153,10 @@ bool Auditor::begin_run(Account& account) {
     return false;
   }
   running_ = true;
-  urgency_ = std::exchange(pass.hurried, false) ? Pacer::Urgency::needed
-             : owed.only_old                    ? Pacer::Urgency::scrub
-                                                : Pacer::Urgency::routine;
-  const bool busy = urgency_ == Pacer::Urgency::scrub || upkeep_.pacer.load() > 0.5;
+  urgency_ = std::exchange(pass.urgency, Pacer::Urgency::routine);
+  if (urgency_ == Pacer::Urgency::routine && owed.only_old) urgency_ = Pacer::Urgency::scrub;
+  const bool busy = urgency_ == Pacer::Urgency::scrub ||
+                    (urgency_ != Pacer::Urgency::pressing && upkeep_.pacer.load() > 0.5);
   survey_.tally({.span = owed.span,
                  .scanned_since = standard.scanned_since,
                  .most_bytes = busy ? kBusyRunBytes : kRunBytes},
@@ -176,8 +176,12 @@ void Auditor::do_chores(Account& account, const KeySpan& span, const Tally& tall
   chores_.emplace(upkeep_, span, account.zone->replicas, deadline,
                   [this, &account, span, own = tally.summary](Chores::Result result) {
                     account.pass.set_back = account.pass.set_back || !result.completed;
-                    account.pass.hurried = result.crowded;
-                    if (result.crowded) urgency_ = Pacer::Urgency::needed;
+                    account.pass.urgency = result.urgency;
+                    // The span has changed, so the next pass compares it anyway.
+                    if (result.completed && result.urgency == Pacer::Urgency::pressing) {
+                      return end_run(account, span);
+                    }
+                    urgency_ = std::max(urgency_, result.urgency);
                     compare(account, span, own);
                   });
 }
@@ -194,7 +198,7 @@ void Auditor::compare(Account& account, const KeySpan& span, const Summary& own)
       leaves.mark_compared(span, pledge.among);
     }
     account.pass.failed_comparisons += result.completed ? 0 : 1;
-    account.pass.hurried = account.pass.hurried || result.differing_records > 0;
+    if (result.differing_records > 0) account.pass.urgency = Pacer::Urgency::needed;
     end_run(account, span);
   };
   comparison_.emplace(upkeep_,

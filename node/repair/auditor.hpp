@@ -53,7 +53,7 @@ class Auditor {
       Size size;
       unsigned failed_comparisons = 0;
       bool set_back = false;
-      bool hurried = false;  // Its last run found work.
+      Pacer::Urgency urgency = Pacer::Urgency::routine;  // What its last run found calls for.
     } pass;
   };
 

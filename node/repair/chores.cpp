@@ -14,6 +14,11 @@ namespace {
 
 constexpr Duration kPatience = 2s;
 
+Pacer::Urgency urgency_for(std::size_t due, std::size_t records) {
+  if (2 * due > records) return Pacer::Urgency::pressing;
+  return 16 * due > records ? Pacer::Urgency::needed : Pacer::Urgency::routine;
+}
+
 // Opening a key deletes it if it has expired, as any command would.
 class Expire final : public Operation {
  public:
@@ -57,7 +62,7 @@ Chores::Chores(Upkeep& upkeep, KeySpan span, std::vector<NodeId> replicas, Deadl
 
 void Chores::next_page() {
   if (remaining_.empty())
-    return std::exchange(done_, nullptr)({confirmed_any_ || !asked_any_, crowded_});
+    return std::exchange(done_, nullptr)({confirmed_any_ || !asked_any_, highest_urgency_});
   page_began_ = sync_.context.runtime.now();
   inspect_page(sync_.context.store, remaining_,
                scope_.bind([this](InspectedPage page) { run_rounds(std::move(page)); }));
@@ -77,9 +82,8 @@ void Chores::run_rounds(InspectedPage page) {
       tombstones.push_back({std::move(record.key), {record.version}});
     }
   }
-  const bool crowded = 16 * (tombstones.size() + for_rounds.size()) > page.records.size();
-  crowded_ = crowded_ || crowded;
-  urgency_ = crowded ? Pacer::Urgency::needed : Pacer::Urgency::routine;
+  urgency_ = urgency_for(tombstones.size() + for_rounds.size(), page.records.size());
+  highest_urgency_ = std::max(highest_urgency_, urgency_);
 
   const Join join(scope_.bind([this, tombstones = std::move(tombstones)](bool succeeded) mutable {
     if (!succeeded || tombstones.empty()) return end_page(succeeded);
@@ -137,7 +141,7 @@ void Chores::purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages)
 }
 
 void Chores::end_page(bool succeeded) {
-  if (!succeeded) return std::exchange(done_, nullptr)({false, crowded_});
+  if (!succeeded) return std::exchange(done_, nullptr)({false, highest_urgency_});
   upkeep_.pacer.rest(page_began_, urgency_, scope_.bind([this] { next_page(); }));
 }
 

@@ -16,8 +16,8 @@ namespace gyre {
 class Chores {
  public:
   struct Result {
-    bool completed = true;  // Not if a step failed, or no tombstone could be confirmed.
-    bool crowded = false;   // Much of some page was due.
+    bool completed = true;     // Not if a step failed, or no tombstone could be confirmed.
+    Pacer::Urgency urgency{};  // The highest that a page called for.
   };
 
   // `replicas` is the whole set of a zone that is not moving. `done` may destroy this.
@@ -37,7 +37,7 @@ class Chores {
   std::vector<NodeId> replicas_;
   Deadline deadline_;
   Callback<Result> done_;
-  bool crowded_ = false;
+  Pacer::Urgency highest_urgency_ = Pacer::Urgency::routine;
   bool asked_any_ = false;
   bool confirmed_any_ = false;
   Instant page_began_;

@@ -13,19 +13,18 @@ namespace gyre {
 class Pacer {
  public:
   enum class Urgency : std::uint8_t {
-    scrub,    // Reading again what is thought to be well.
-    routine,  // Looking for differences.
-    needed,   // Fixing them, or freeing space.
+    scrub,     // Reading again what is thought to be well.
+    routine,   // Looking for differences.
+    needed,    // Fixing them, or freeing space.
+    pressing,  // Freeing space where most is garbage.
   };
 
   explicit Pacer(Sync& sync) : sync_(sync) {}
 
   void rest(Instant began, Urgency urgency, Task then) {
-    const double factor = urgency == Urgency::scrub     ? 50
-                          : urgency == Urgency::routine ? 40 * load()
-                                                        : 2 * load();
     Runtime& runtime = sync_.context.runtime;
-    const auto pause = std::chrono::duration_cast<Duration>((runtime.now() - began) * factor);
+    const auto pause =
+        std::chrono::duration_cast<Duration>((runtime.now() - began) * rest_factor(urgency));
     runtime.after(std::min<Duration>(pause, 2s), std::move(then));
   }
 
@@ -44,6 +43,20 @@ class Pacer {
 
  private:
   static constexpr double kBusyPerSecond = 500;
+
+  double rest_factor(Urgency urgency) {
+    switch (urgency) {
+      case Urgency::scrub:
+        return 50;
+      case Urgency::routine:
+        return 40 * load();
+      case Urgency::needed:
+        return 2 * load();
+      case Urgency::pressing:
+        break;
+    }
+    return 0;
+  }
 
   Sync& sync_;
   Instant sampled_at_ = sync_.context.runtime.now();
