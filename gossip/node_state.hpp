@@ -25,10 +25,11 @@ struct NodeState {
   Epoch synced_epoch = 0;           // The last joint epoch whose data it has durably fetched.
   std::uint32_t sync_permille = 0;  // How far it is with the present one.
   std::uint64_t load_bytes = 0;
-  bool mending = false;  // It has damaged data that it has not fetched again yet.
+  bool mending = false;     // It has damaged data that it has not fetched again yet.
+  bool unmendable = false;  // Some of that, it has failed to fetch.
   bool disk_full = false;
   GYRE_FIELDS(id, boot, revision, down, address, profile, leaving, synced_epoch, sync_permille,
-              load_bytes, mending, disk_full)
+              load_bytes, mending, unmendable, disk_full)
 
   bool operator==(const NodeState&) const = default;
 };

@@ -61,7 +61,11 @@ class Store {
 
   Room room() const { return disk_.room(); }
   void watch_losses(Callback<const Loss&> on_loss) { disk_.watch_losses(std::move(on_loss)); }
-  void forget_loss(std::uint64_t number) { disk_.forget_loss(number); }
+
+  // Waits until the tables have all so far, or a restart would meet a damaged journal again.
+  void forget_loss(std::uint64_t number) {
+    when_absorbed(last_write(), [this, number] { disk_.forget_loss(number); });
+  }
 
   // The tables are so far behind that no new write should be begun.
   bool behind() const;

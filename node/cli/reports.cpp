@@ -142,7 +142,13 @@ std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
           "fewer.\n",
           field(node, "address"), field(node, "id"));
     }
-    if (node.at("up").get<bool>() && node.at("mending").get<bool>()) {
+    if (node.at("up").get<bool>() && node.at("unmendable").get<bool>()) {
+      notes += fmt::format(
+          "{0} has damaged keys, and too few other replicas are up and whole to mend them. Start "
+          "any that are down. Failing that, `gyre repair --accept-loss --node {0}` serves what "
+          "is left.\n",
+          field(node, "address"));
+    } else if (node.at("up").get<bool>() && node.at("mending").get<bool>()) {
       notes += fmt::format("{} is mending damaged data from the other replicas.\n",
                            field(node, "address"));
     }

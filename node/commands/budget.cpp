@@ -97,6 +97,11 @@ void Account::stop_waiting_for_replies() {
 }
 
 bool Account::is_in_the_way() const {
+  // A client that sends all before it reads cannot read while the node keeps it from sending. The
+  // one that overdraws the input pool is not kept so, and either finishes or goes.
+  if (input.is_waiting()) {
+    return requests.is_waited_for() || slots.is_waited_for() || replies.is_waited_for();
+  }
   return requests.is_in_the_way() || input.is_in_the_way() || slots.is_in_the_way() ||
          replies.is_in_the_way();
 }

@@ -58,9 +58,12 @@ bool Claim::move_to(Pool& pool) {
   return pool_ == &pool;
 }
 
+bool Claim::is_waited_for() const {
+  return charged_ != 0 && pool_->line_.size() > (place_ ? 1U : 0U);
+}
+
 bool Claim::is_in_the_way() const {
-  return charged_ != 0 && (pool_->line_.size() > (place_ ? 1U : 0U) ||
-                           pool_->used_ - charged_ > pool_->limit_ / 4 * 3);
+  return is_waited_for() || (charged_ != 0 && pool_->used_ - charged_ > pool_->limit_ / 4 * 3);
 }
 
 void Claim::recharge() {

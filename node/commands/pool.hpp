@@ -70,7 +70,10 @@ class Claim {
   // Moves to `pool`, unless it still draws on another or waits for it.
   bool move_to(Pool& pool);
 
-  // It draws on a pool that others wait for, or soon will.
+  bool is_waiting() const { return place_.has_value(); }
+
+  // It draws on a pool that others wait for; for the second, or soon will.
+  bool is_waited_for() const;
   bool is_in_the_way() const;
 
  private:

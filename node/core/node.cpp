@@ -120,7 +120,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
   }
 
   void publish_progress() {
-    membership_.publish_health(!shard_.replica.doubts().empty(),
+    membership_.publish_health(!shard_.replica.doubts().empty(), repair_.is_stuck_mending(),
                                context_.store.room() != Room::ample);
     membership_.publish_sync(handoff_.synced_epoch(), handoff_.progress());
   }

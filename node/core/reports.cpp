@@ -87,6 +87,7 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
                  {"owns", owns[member.number]},
                  {"load_bytes", state.load_bytes},
                  {"mending", state.mending},
+                 {"unmendable", state.unmendable},
                  {"disk_full", state.disk_full},
                  {"tokens", tokens[member.number]},
                  {"progress", sync_progress(topology, state)}});

@@ -72,6 +72,15 @@ bool Driver::is_due() const {
       })) {
     return false;
   }
+  // Two that are damaged alike may both need the old copy.
+  const auto& members = topology.ring().members;
+  if (std::count_if(members.begin(), members.end(), [&](const Member& member) {
+        const NodeState* state = gossiper_.find(member.id);
+        return member.state != MemberState::leaving && state != nullptr && !state->down &&
+               state->mending;
+      }) > 1) {
+    return false;
+  }
   return std::all_of(must_sync_.begin(), must_sync_.end(), [&](NodeId id) {
     const NodeState* state = gossiper_.find(id);
     return state != nullptr && state->synced_epoch == epoch_;

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "node/membership/identity.hpp"
@@ -228,10 +229,18 @@ void Membership::publish_load(std::uint64_t bytes) {
   if (gossiper_) gossiper_->update_self(self_);
 }
 
-void Membership::publish_health(bool mending, bool disk_full) {
-  if (mending == self_.mending && disk_full == self_.disk_full) return;
-  self_.mending = mending;
-  self_.disk_full = disk_full;
+void Membership::publish_health(bool mending, bool unmendable, bool disk_full) {
+  const auto health = std::tuple(mending, unmendable, disk_full);
+  auto published = std::tie(self_.mending, self_.unmendable, self_.disk_full);
+  if (health == published) return;
+  if (disk_full && !self_.disk_full) {
+    warn(
+        "the disk is nearly full, so this node takes no more data. Free some space, delete keys "
+        "or add nodes; it then catches up by itself.");
+  } else if (self_.disk_full && !disk_full) {
+    context_.runtime.log(Severity::info, "the disk has room again");
+  }
+  published = health;
   if (!gossiper_) return;
   gossiper_->update_self(self_);
   announce();

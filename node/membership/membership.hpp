@@ -46,7 +46,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
 
   void publish_sync(Epoch synced_epoch, double progress);
   void publish_load(std::uint64_t bytes);
-  void publish_health(bool mending, bool disk_full);
+  void publish_health(bool mending, bool unmendable, bool disk_full);
 
   // Asks to leave. `done` runs once that wish would survive a restart.
   void request_leave(Task done);

@@ -12,7 +12,7 @@ constexpr Duration kSettling = 1s;
 
 // How much longer each further replica of a zone waits, and how long any can be put off.
 constexpr Duration kStepInAfter = 1500ms;
-constexpr Duration kLongestDelay = 60s;
+constexpr Duration kLongestDelay = 15s;
 
 // Under load a longer run would rarely be the same on all replicas.
 constexpr std::uint64_t kBusyRunBytes = std::uint64_t{128} << 10U;
@@ -79,7 +79,7 @@ void Auditor::review(Account& account) {
   account.pass = {zone.span, {0, survey_.written_bytes()}};
 }
 
-bool Auditor::update_presence(Account& account) const {
+bool Auditor::update_presence(Account& account) {
   const NodeId self = sync_.context.standing.id;
   const bool has_room = sync_.context.store.room() == Room::ample;
   const auto before = std::pair(account.present.size(), std::exchange(account.mask, 0));
@@ -97,6 +97,8 @@ bool Auditor::update_presence(Account& account) const {
     }
     bit = std::rotl(bit, 1);
   }
+  // The one that has gone may have pledged to audit.
+  if (account.present.size() < before.first) survey_.leaves().mark_uncompared(account.zone->span);
   return before != std::pair(account.present.size(), account.mask);
 }
 

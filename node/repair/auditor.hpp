@@ -58,7 +58,7 @@ class Auditor {
   };
 
   void review(Account& account);
-  bool update_presence(Account& account) const;
+  bool update_presence(Account& account);
   Instant turn_of(const Account& account) const;
   Standard standard_for(const Account& account) const;
   void next_run();

@@ -22,7 +22,8 @@ constexpr unsigned kMostFailures = 4;
 }  // namespace
 
 void CatchUp::receive(const Caller& caller, Hint hint) {
-  if (jobs_.size() >= kMostJobs || sync_.context.store.room() != Room::ample) {
+  if (jobs_.size() >= kMostJobs ||
+      sync_.context.store.room() >= (hint.deletions ? Room::none : Room::low)) {
     return sync_.exchange.answer(caller, Declined{});
   }
   jobs_.push_back({caller, std::move(hint.keys)});

@@ -5,6 +5,7 @@
 
 #include "node/commands/keys.hpp"
 #include "node/commands/row_names.hpp"
+#include "node/repair/laggards.hpp"
 #include "node/runtime/join.hpp"
 #include "node/sync/records.hpp"
 #include "node/sync/settle.hpp"
@@ -130,14 +131,24 @@ void Chores::purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages)
 
   // Each answer came with its sender's ballot clock, so this is above all that they had promised.
   Purge purge{sync_.context.standing.fresh_ballot()};
+  std::vector<Finding> missed;
   for (auto& finding : line_up(std::move(pages), {span.begin, *end})) {
-    if (!finding.unanimous()) continue;
-    purge.tombstones.push_back({std::move(finding.key), std::move(finding.record)});
+    if (finding.unanimous()) {
+      purge.tombstones.push_back({std::move(finding.key), std::move(finding.record)});
+    } else if (finding.versions.front() == finding.record.version) {
+      finding.versions.erase(finding.versions.begin());
+      missed.push_back(std::move(finding));
+    }
   }
-  if (purge.tombstones.empty()) return end_page(true);
-  confirmed_any_ = true;
-  sync_.exchange.call<Done>(replicas_, std::move(purge), kPatience,
-                            scope_.bind([this](const auto& done) { end_page(!done.empty()); }));
+  const Join join(scope_.bind([this](bool succeeded) { end_page(succeeded); }));
+  if (!purge.tombstones.empty()) {
+    confirmed_any_ = true;
+    join.begin();
+    sync_.exchange.call<Done>(replicas_, std::move(purge), kPatience,
+                              [join](const auto& done) { join.end(!done.empty()); });
+  }
+  // Nothing else would bring them to a replica whose disk is low, which needs them most.
+  hint_laggards(sync_, replicas_, missed, true, kPatience, [join](bool) { join.end(); });
 }
 
 void Chores::end_page(bool succeeded) {

@@ -4,8 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "node/runtime/join.hpp"
-#include "node/sync/records.hpp"
+#include "node/repair/laggards.hpp"
 #include "node/sync/settle.hpp"
 
 namespace gyre {
@@ -91,29 +90,17 @@ void Comparison::on_listings(const KeySpan& span, std::vector<Page> pages) {
   if (!end) return give_up();
   if (*end != span.end) steps_.push_back({{*end, span.end}, 0});
 
-  std::vector<Hint> hints(plan_.replicas.size());
-  for (const auto& finding : line_up(std::move(pages), {span.begin, *end})) {
-    if (finding.unanimous() || is_young(sync_.context.standing, finding.record.version)) continue;
-    ++result_.differing_records;
-    for (std::size_t i = 0; i < hints.size(); ++i) {
-      if (finding.versions[i] < finding.record.version &&
-          hints[i].keys.size() < kMostNamedRecords) {
-        hints[i].keys.push_back(finding.key);
-      }
-    }
-  }
-  const Join join(scope_.bind([this, listed = sync_.context.runtime.now()](bool synced) {
-    // The replicas have paced their own part.
-    step_began_ += sync_.context.runtime.now() - listed;
-    synced ? rest_then_next() : give_up();
-  }));
-  for (std::size_t i = 0; i < hints.size(); ++i) {
-    if (hints[i].keys.empty()) continue;
-    join.begin();
-    sync_.exchange.call<Done>({plan_.replicas[i]}, std::move(hints[i]), 2 * plan_.patience,
-                              [join](const auto& replies) { join.end(!replies.empty()); });
-  }
-  join.end();
+  auto findings = line_up(std::move(pages), {span.begin, *end});
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.unanimous() || is_young(sync_.context.standing, finding.record.version);
+  });
+  result_.differing_records += findings.size();
+  hint_laggards(sync_, plan_.replicas, findings, false, 2 * plan_.patience,
+                scope_.bind([this, listed = sync_.context.runtime.now()](bool synced) {
+                  // The replicas have paced their own part.
+                  step_began_ += sync_.context.runtime.now() - listed;
+                  synced ? rest_then_next() : give_up();
+                }));
 }
 
 void Comparison::give_up() {

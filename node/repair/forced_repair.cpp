@@ -1,5 +1,6 @@
 #include "node/repair/forced_repair.hpp"
 
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -39,12 +40,24 @@ double ForcedRepair::weight_of(const Zone& zone) const {
 std::optional<std::string> ForcedRepair::obstacle(const Zone& zone) const {
   if (zone.moving()) return "the ring is changing; run it again once that is done";
   for (const auto node : zone.replicas) {
-    if (upkeep_.is_up(node)) continue;
-    return fmt::format("the replica {} is down; once started, it catches up by itself",
-                       to_string(node));
+    const NodeState* state = upkeep_.host.state_of(node);
+    const auto name = state != nullptr ? absl::CHexEscape(state->address) : to_string(node);
+    if (state == nullptr || state->down) {
+      return fmt::format("the replica {} is down; once started, it catches up by itself", name);
+    }
+    // A disk with no room at all would keep even the first step waiting.
+    if (failures_ == 0 && sync_.context.store.room() != Room::none) continue;
+    if (state->disk_full) {
+      return fmt::format("the disk of the replica {} is full; given room, it catches up by itself",
+                         name);
+    }
+    if (state->unmendable) {
+      return fmt::format(
+          "the replica {} has damaged data that it cannot fetch again; see `gyre status`", name);
+    }
   }
   if (failures_ < kMostFailures) return std::nullopt;
-  return "a replica is damaged, full or overloaded, and cannot take part; see `gyre status`";
+  return "a replica is still mending, or does not answer; see `gyre status`, and run it again";
 }
 
 void ForcedRepair::next_run() {

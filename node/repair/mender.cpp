@@ -18,11 +18,13 @@ constexpr Duration kBetweenTurns = 100ms;
 }  // namespace
 
 void Mender::on_loss(const Loss& loss) {
-  sync_.context.runtime.log(
-      Severity::warning,
-      fmt::format("damaged data: {}. This node does not answer for the keys there until it has "
-                  "fetched them from the other replicas. Check its disk.",
-                  absl::CHexEscape(loss.cause)));
+  if (std::exchange(last_cause_, loss.cause) != loss.cause) {
+    sync_.context.runtime.log(
+        Severity::warning,
+        fmt::format("damaged data: {}. This node does not answer for the keys there until it has "
+                    "them again. Check its disk.",
+                    absl::CHexEscape(loss.cause)));
+  }
   const KeySpan span = whole_tokens(loss.span);
   losses_.push_back({loss.number, span});
   doubts_.add(span);
@@ -96,7 +98,9 @@ void Mender::pull_page() {
       stuck_.remove(mended);
       span_.begin = std::max(span_.begin, mended.end);
     }
-    if (const auto& blocked = pull_->blocked_until()) span_.end = std::min(span_.end, *blocked);
+    if (const auto& blocked = pull_->blocked_until()) {
+      span_.end = std::min(span_.end, whole_tokens({span_.begin, *blocked}).end);
+    }
     if (pull_->finished() || pull_->blocked_until() ||
         pull_->failures_in_a_row() >= kMostFailures) {
       upkeep_.counts.repaired_records += pull_->changed_records();
@@ -108,6 +112,13 @@ void Mender::pull_page() {
 
 void Mender::end_turn() {
   stuck_.add(span_);
+  if (is_stuck() && !std::exchange(warned_of_stuck_, true)) {
+    sync_.context.runtime.log(
+        Severity::warning,
+        "some damaged keys cannot be fetched again for now, as too few other replicas are up and "
+        "whole. Start any that are down. Failing that, `gyre repair --accept-loss` has this node "
+        "serve what it has left.");
+  }
   next_span();
 }
 
@@ -118,6 +129,8 @@ void Mender::forget_mended() {
     return true;
   });
   if (mended > 0 && losses_.empty()) {
+    last_cause_.clear();
+    warned_of_stuck_ = false;
     sync_.context.runtime.log(Severity::info, "no damaged data is left");
   }
 }

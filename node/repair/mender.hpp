@@ -22,6 +22,8 @@ class Mender {
   // Serves what is left of the spans that it has failed to mend, and returns how many they were.
   std::size_t accept_loss();
 
+  bool is_stuck() const { return !stuck_.empty(); }
+
  private:
   void restart();
   void next_span();
@@ -34,6 +36,8 @@ class Mender {
   Sync& sync_;
   SpanSet& doubts_ = sync_.shard.replica.doubts();
   std::vector<Loss> losses_;
+  std::string last_cause_;
+  bool warned_of_stuck_ = false;
   SpanSet uncaching_;
   SpanSet stuck_;  // Their last turn failed.
   KeySpan span_;   // The last one tried.

@@ -5,13 +5,16 @@
 namespace gyre {
 namespace {
 
-// Worth a reclaim after a purge, and after mere writes, which will soon make as much again.
 constexpr std::uint64_t kLeastGarbageBytes = std::uint64_t{64} << 10U;
+
+// Worth a reclaim if it comes of mere writes, which will soon make as much again.
 constexpr std::uint64_t kLeastGarbageOfWrites = std::uint64_t{256} << 20U;
 
 constexpr Duration kBetweenReclaims = 2s;
+
+// While purges go on, more garbage is on its way. A reclaim waits for a lull, but not for ever.
 constexpr Duration kPurgeLull = 1s;
-constexpr Duration kLongestDelay = 5min;
+constexpr Duration kLongestDelay = 10s;
 
 }  // namespace
 
@@ -21,22 +24,33 @@ void Reclaimer::tick(std::optional<std::uint64_t> live, std::uint64_t hint_bytes
   const auto purged = upkeep_.counts.purged_tombstones;
   const Instant now = context.runtime.now();
   if (std::exchange(purged_at_tick_, purged) != purged) last_purge_ = now;
-  // More garbage is on its way.
-  if (now < last_purge_ + kPurgeLull && now < last_reclaim_ + kLongestDelay) return;
   const bool has_purged = purged_at_reclaim_ != purged;
-  if ((!has_purged && written_at_reclaim_ == written) || now < next_reclaim_) return;
-  if (!live) return;
-  const auto least = has_purged ? kLeastGarbageBytes : kLeastGarbageOfWrites;
-  if (context.store.approximate_bytes() < 2 * (*live + hint_bytes) + least) return;
+  if (!live || now < next_reclaim_ || (!has_purged && written_at_reclaim_ == written)) return;
+
+  const auto needed = *live + hint_bytes;
+  const auto stored = context.store.approximate_bytes();
+  if (context.store.room() != Room::ample) {
+    if (stored < needed + overhead_ + needed / 32 + kLeastGarbageBytes) return;
+  } else {
+    if (stored < 2 * needed + (has_purged ? kLeastGarbageBytes : kLeastGarbageOfWrites)) return;
+    if (!due_since_) due_since_ = now;
+    if (now < last_purge_ + kPurgeLull && now < *due_since_ + kLongestDelay) return;
+  }
   written_at_reclaim_ = written;
   purged_at_reclaim_ = purged;
-  last_reclaim_ = now;
+  due_since_.reset();
   next_reclaim_ = Instant::max();
-  context.store.reclaim(span_of_all_data(), [this](const DiskError& error) {
+  context.store.reclaim(span_of_all_data(), [this, needed](const DiskError& error) {
     Runtime& runtime = upkeep_.sync.context.runtime;
-    next_reclaim_ = runtime.now() + (error ? 1min : kBetweenReclaims);
-    if (!error) return;
+    next_reclaim_ = runtime.now() + (error ? 5 : 1) * kBetweenReclaims;
+    const bool failed_before = std::exchange(failed_, error.has_value());
+    if (!error) {
+      const auto left = upkeep_.sync.context.store.approximate_bytes();
+      overhead_ = std::min(left - std::min(left, needed), needed / 2);
+      return;
+    }
     purged_at_reclaim_.reset();
+    if (failed_before) return;
     runtime.log(Severity::warning, "cannot give back the space of deleted data yet: " + *error);
   });
 }

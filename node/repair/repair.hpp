@@ -27,6 +27,7 @@ class Repair {
   // Returns how many spans it gave up on.
   std::size_t accept_loss();
 
+  bool is_stuck_mending() const { return mender_.is_stuck(); }
   Hints& hints() { return hints_; }
   ForcedRepair& forced() { return forced_; }
   const RepairCounts& counts() const { return upkeep_.counts; }

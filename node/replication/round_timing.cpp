@@ -105,7 +105,8 @@ void Round::expire(Instant now) {
 std::string Round::explain_delay() const {
   if (idle()) return "this node is overloaded, and the command waited too long for its turn";
   if (last_refusal_ == Refusal::Cause::disk_full) {
-    return "the disk is full on too many of the key's replicas";
+    return "the disk is full on too many of the key's replicas. Free some space, delete keys or "
+           "add nodes";
   }
   if (last_refusal_ == Refusal::Cause::mending) {
     return "no majority: a replica of the key has damaged data, and too few others answer. See "

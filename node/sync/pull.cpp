@@ -39,7 +39,9 @@ void Pull::order_replicas() {
 void Pull::pull_page(Callback<const KeySpan&> done) {
   done_ = std::move(done);
   blocked_until_.reset();
-  if (sync_.context.store.room() != Room::ample || sync_.context.store.behind()) {
+  // A mend adds little to what it replaces, and a repair on a low disk brings only deletions.
+  const Room too_little = reason_ == SyncReason::handoff ? Room::low : Room::none;
+  if (sync_.context.store.room() >= too_little || sync_.context.store.behind()) {
     return fail();
   }
   order_replicas();
@@ -100,7 +102,8 @@ void Pull::install(const KeySpan& covered) {
 }
 
 void Pull::succeed(const KeySpan& covered) {
-  failures_ = 0;
+  if (covered.end > furthest_) failures_ = 0;
+  furthest_ = std::max(furthest_, covered.end);
   changed_ += installer_->changed();
   auto& [span, keys] = remaining_;
   span.begin = covered.end;

@@ -41,6 +41,7 @@ class Pull {
   Sync& sync_;
   SyncReason reason_;
   std::string begin_;
+  std::string furthest_;  // Going over old ground again is no progress.
   Selection remaining_;
   std::vector<NodeId> replicas_;  // The source, then the witnesses, then the rest.
   std::size_t needed_;

@@ -69,8 +69,8 @@ void Source::scan(Request request) {
   const SpanSet& doubts = sync_.shard.replica.doubts();
   if (const KeySpan* doubt = doubts.find(wanted.begin)) {
     --serving_;
-    return sync_.exchange.answer(
-        request.caller, Page{.kind = Page::Kind::damaged, .end = std::min(doubt->end, wanted.end)});
+    return sync_.exchange.answer(request.caller,
+                                 Page{.kind = Page::Kind::damaged, .end = doubt->end});
   }
   KeySpan span = doubts.clear_front(wanted);
   const auto budget = budget_for(request.fetch);

@@ -67,7 +67,7 @@ struct Page {
   enum class Kind : std::uint8_t {
     records,
     same,     // The digest matched, so no records follow.
-    damaged,  // Nothing can be said of the keys before `end`.
+    damaged,  // Nothing can be said of the keys before `end`, which may lie past the span.
   };
 
   Kind kind = Kind::records;
@@ -120,7 +120,8 @@ struct Summaries {
 // The receiver may be behind on these records. Done once it has synced them.
 struct Hint {
   std::vector<std::string> keys;
-  GYRE_FIELDS(keys)
+  bool deletions = false;  // All were tombstones just now, so a low disk should take them too.
+  GYRE_FIELDS(keys, deletions)
 
   bool well_formed() const { return are_ascending_keys(keys); }
 };

@@ -96,13 +96,13 @@ constexpr auto kStatus = R"({"epoch": 7, "settled": false, "self": "b",
   "replicas": {"wanted": 3, "actual": 2}, "nodes": [
   {"id": "a", "address": "10.0.0.10:7379", "dc": "dc1", "rack": "r2", "weight": 1.5, "up": false,
    "state": "normal", "owns": 1.0, "load_bytes": 12, "tokens": 3, "progress": 1,
-   "mending": true, "disk_full": true},
+   "mending": true, "unmendable": false, "disk_full": true},
   {"id": "c", "address": "", "dc": "dc2", "rack": "\u001b[2J", "weight": 1.0, "up": true,
    "state": "joining", "owns": 0, "load_bytes": 0, "tokens": 0, "progress": 0.25,
-   "mending": false, "disk_full": false},
+   "mending": false, "unmendable": false, "disk_full": false},
   {"id": "b", "address": "10.0.0.9:7379", "dc": "dc1", "rack": "r1", "weight": 1.0, "up": true,
    "state": "normal", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1,
-   "mending": true, "disk_full": true}]})";
+   "mending": true, "unmendable": false, "disk_full": true}]})";
 
 std::string plan(const std::string& stayer, int replicas_after = 3) {
   return bulk(fmt::format(

@@ -165,6 +165,86 @@ TEST_CASE("what lies past a span that cannot be mended is mended") {
   CHECK(served == 99);
 }
 
+TEST_CASE("a mend that is blocked within a partition goes on only past it") {
+  SimCluster cluster({.most_page_entries = 10, .keyspaces = 1});
+  for_keys(cluster, 0, "SET", "{t}", 100, {"v"});
+  cluster.run_for(1s);
+  const auto rows = PartitionKey::of_record(record_key_of(cluster[0], "t")).value().rows();
+  int begun_within = 0;
+  cluster.network().drop_if = [&](int from, int, const Message& m) {
+    const auto* fetch = call_of<Fetch>(m);
+    if (from == 0 && fetch != nullptr && fetch->selection.span.begin > rows.begin &&
+        rows.contains(fetch->selection.span.begin)) {
+      ++begun_within;
+    }
+    return false;
+  };
+
+  for (const int node : {0, 1}) cluster[node].damage(only(cluster[node], "t"), Notice::at_once);
+  cluster.run_for(10s);
+
+  REQUIRE_FALSE(is_whole(cluster, 0));
+  CHECK(begun_within == 0);
+}
+
+TEST_CASE("a ring change keeps the old copy for as long as a mend cannot do without it") {
+  const int nodes = GENERATE(2, 4);
+  SimCluster cluster({.nodes = nodes, .racks = 4, .keyspaces = 1});
+  const auto key = nodes == 4 ? key_not_on(cluster, 3) : "k";
+  REQUIRE(cluster.run(0, "SET " + key + " v") == "OK");
+  cluster.run_for(1s);
+  cluster.network().drop_if = [](int, int, const Message& m) {
+    return is_call<Fetch>(m) && call_of<Fetch>(m)->purpose == Fetch::Purpose::mend;
+  };
+  cluster[0].damage(only(cluster[0], key), Notice::at_once);
+  REQUIRE(cluster.admin(1, "decommission force").is_object());
+  if (nodes == 4) {
+    cluster.scheduler().run_until([&] { return cluster[3].stored_ring().value().joint; }, 10s);
+    cluster.run_for(5ms);
+    cluster[3].damage(only(cluster[3], key), Notice::at_once);
+  }
+  cluster.run_for(20s);
+
+  cluster.heal();
+
+  CHECK(eventually(cluster, 60s, [&] { return cluster[1].departed() && is_whole(cluster, 0); }));
+  CHECK(cluster.run(0, "GET " + key) == "v");
+}
+
+TEST_CASE("a low disk gives back even a small share of garbage, and then rests") {
+  SimCluster cluster({.nodes = 1, .tombstone_grace = 1s, .keyspaces = 1});
+  for_keys(cluster, 0, "SET", "key", 1000, {std::string(2000, 'v')});
+  cluster[0].cut_power();
+  cluster[0].platter["z"] = std::string(400'000, 'z');  // Stands for the garbage.
+  cluster.restart(0);
+  cluster.run_for(10s);
+  cluster.admin(0, "compact");
+  const auto& reclaims = cluster[0].drive.counts.reclaims;
+  const auto before = reclaims;
+
+  cluster[0].room = Room::low;
+  cluster.run_for(60s);
+  for_keys(cluster, 0, "DEL", "key", 2);
+  cluster.run_for(60s);
+
+  CHECK(reclaims == before + 1);
+}
+
+TEST_CASE("a low disk learns of the deletions that it missed") {
+  SimCluster cluster({.tombstone_grace = 1s, .keyspaces = 1});
+  for (const auto* prefix : {"key", "{t}"}) for_keys(cluster, 0, "SET", prefix, 100, {"v"});
+  cluster.run_for(5s);
+  cluster[1].room = Room::low;
+  GENERATE(false, true) ? cluster[1].damage(span_of_all_data(), Notice::at_once)
+                        : cluster.isolate(1);
+  for (const auto* prefix : {"key", "{t}"}) for_keys(cluster, 0, "DEL", prefix, 100);
+  cluster.run_for(10s);
+
+  cluster.heal();
+
+  CHECK(eventually(cluster, 60s, [&] { return stored_records(cluster[1]) == 0; }));
+}
+
 TEST_CASE("a Purge that names a live row leaves it") {
   SimCluster cluster({.nodes = 1});
   for (const auto* command : {"SET {t}k v", "SET t 1"}) {

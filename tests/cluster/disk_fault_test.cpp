@@ -104,7 +104,12 @@ TEST_CASE("with no other replica, damaged keys are refused until the loss is acc
   cluster.run_for(5s);
   CHECK(cluster.run(0, "GET key0").starts_with("TRYAGAIN"));
   CHECK(cluster.run(0, "GET key1") == "v");
-  CHECK(cluster.admin(0, "status").at("nodes").at(0).at("mending") == true);
+  CHECK(cluster.admin(0, "status").at("nodes").at(0).at("unmendable") == true);
+  CHECK(cluster[0].warnings().back().find("--accept-loss") != std::string::npos);
+  cluster.admin(0, "repair start");
+  cluster.run_for(1s);
+  CHECK(cluster.admin(0, "repair status").at("error").dump().find("cannot fetch") !=
+        std::string::npos);
 
   CHECK(cluster.admin(0, "repair accept-loss").at("spans") == 1);
 
@@ -124,7 +129,7 @@ TEST_CASE("full disks refuse writes at once, serve reads and deletions, and reco
 
   CHECK(cluster.scheduler().now() - began < 100ms);
   CHECK(replies[0].text == "v");
-  CHECK(replies[1].text == "TRYAGAIN the disk is full on too many of the key's replicas");
+  CHECK(replies[1].text.value_or("").starts_with("TRYAGAIN the disk is full on too many"));
   CHECK(replies[2].text == "v");
   CHECK(replies[3].text == "1");
   CHECK_FALSE(replies[4].text);

@@ -62,6 +62,22 @@ TEST_CASE("damaged frames that name the right cluster do not stop a node") {
   CHECK(cluster.admin(0, "status").is_object());
 }
 
+TEST_CASE("a frame for the node that had this address before is ignored") {
+  SimCluster cluster({.nodes = 1});
+  const Ring ring = cluster[0].stored_ring().value();
+  const bool for_it = GENERATE(false, true);
+  std::string frame;
+  begin_frame(frame,
+              {ring.cluster, {1, 2}, "n9:1", for_it ? ring.members.front().id : NodeId{3, 4}});
+  const PartitionKey key(ring.keyspaces.front().generation, "k");
+  append_message(frame, ReplicaRequest(Accept{{}, key, {ring.epoch, 1'000'000'000}, "head"}));
+
+  cluster[0].deliver(frame);
+  cluster.run_for(50ms);
+
+  CHECK(cluster[0].platter.contains(key.head_key()) == for_it);
+}
+
 TEST_CASE("damaged frames and another cluster's frames change nothing") {
   const auto seed = GENERATE(range(2U, 10U));
   SimCluster other({.seed = seed});

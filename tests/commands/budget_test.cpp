@@ -165,6 +165,28 @@ TEST_CASE_METHOD(CrowdedNode, "a client that would miss a write's reply is disco
   CHECK((patient.replies == bulk(value) + "+PONG\r\n"));
 }
 
+TEST_CASE("clients that send all before they read take turns, and all finish") {
+  CrowdedNode node{.backend = MemoryBackend(), .host = {.backend = node.backend}};
+  const std::string request = encode({"ECHO", pattern(8 * kKiB)});
+  std::string requests;
+  while (requests.size() < 100 * kMiB) requests += request;
+  node.connect_many(2, requests, false);
+  node.settle();
+  const auto has_sent_all = [](const Client& client) {
+    return client.sent == client.requests.size();
+  };
+  REQUIRE_FALSE(std::ranges::all_of(node.clients, has_sent_all));
+
+  for (auto& client : node.clients) {
+    client.reads = has_sent_all(client);
+    for (unsigned i = 0; !client.reads && i <= Session::kPatience; ++i) client.session.review();
+  }
+  node.settle();
+
+  CHECK(node.host.evicted_sessions == 0);
+  CHECK(std::ranges::all_of(node.clients, has_sent_all));
+}
+
 TEST_CASE_METHOD(CrowdedNode, "a client that keeps reading is never disconnected") {
   call(encode({"SET", "k", pattern(20 * kMiB)}));
   Client& slow = connect("GET k\n", false);
