@@ -4,6 +4,7 @@
 #include <leveldb/env.h>
 #include <leveldb/table_builder.h>
 
+#include <algorithm>
 #include <bit>
 #include <boost/crc.hpp>
 #include <boost/endian/conversion.hpp>
@@ -109,12 +110,42 @@ std::vector<Entry> entries_of(Block block) {
   return entries;
 }
 
-Block index_of(std::string_view table) {
+std::optional<Handle> index_handle(std::string_view table) {
   if (table.size() < kTableFooterBytes) return std::nullopt;
   auto footer = table.substr(table.size() - kTableFooterBytes);
   if (!is_plausible_footer(footer, table.size() - kTableFooterBytes)) return std::nullopt;
   take_handle(footer);
-  return block_at(table, take_handle(footer));
+  return take_handle(footer);
+}
+
+Block index_of(std::string_view table) {
+  const auto handle = index_handle(table);
+  return handle ? block_at(table, *handle) : std::nullopt;
+}
+
+// Where a damaged index says that blocks begin, ascending. Some may be wrong or missing. An index
+// ends with the offset of each of its entries, so one bad entry does not hide the next.
+std::vector<std::size_t> likely_starts(std::string_view table) {
+  const auto handle = index_handle(table);
+  if (!handle || handle->size < 4) return {};
+  const auto index = table.substr(handle->offset, handle->size);
+  const auto count =
+      std::min<std::size_t>(number_at(index, index.size() - 4), index.size() / 4 - 1);
+  std::vector<std::size_t> starts;
+  for (std::size_t i = 0; i < count; ++i) {
+    auto entry = index.substr(
+        std::min<std::size_t>(number_at(index, index.size() - 8 - 4 * i), index.size()));
+    const auto shared = take_varint(entry);
+    const auto key_size = take_varint(entry);
+    const auto value_size = take_varint(entry);
+    if (shared != 0 || key_size < kSequenceBytes || key_size + value_size > entry.size()) continue;
+    auto value = entry.substr(key_size, value_size);
+    const Handle block = take_handle(value);
+    if (value.empty() && block.end() <= handle->offset) starts.push_back(block.offset);
+  }
+  std::ranges::sort(starts);
+  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  return starts;
 }
 
 std::optional<std::vector<Block>> blocks_by_index(std::string_view table) {
@@ -125,18 +156,26 @@ std::optional<std::vector<Block>> blocks_by_index(std::string_view table) {
   return blocks;
 }
 
-// Stops at the first damage: beyond it, a stored value could pass for a block.
+// After damage it goes on only where the index points: elsewhere, a stored value could pass for a
+// block.
 std::vector<Block> blocks_from_the_start(std::string_view table) {
+  constexpr std::ptrdiff_t kMostFalseStarts = 2;  // Within a block. This keeps the time linear.
+  const auto starts = likely_starts(table);
   std::vector<Block> blocks;
-  for (;;) {
-    const Block block = block_at_front(table);
+  for (std::size_t at = 0;;) {
+    const auto next = std::ranges::upper_bound(starts, at);
+    const auto end = starts.end() - next > kMostFalseStarts ? next[kMostFalseStarts] : table.size();
+    const Block block = block_at_front(table.substr(at, end - at));
     if (block && block->ends_with(kLastByteOfFilter)) return blocks;
-    if (!block || entries_of(block).empty()) break;
-    blocks.push_back(block);
-    table.remove_prefix(block->size() + kTrailerBytes);
+    if (block && !entries_of(block).empty()) {
+      blocks.push_back(block);
+      at += block->size() + kTrailerBytes;
+      continue;
+    }
+    blocks.emplace_back();
+    if (next == starts.end()) return blocks;
+    at = *next;
   }
-  blocks.emplace_back();
-  return blocks;
 }
 
 leveldb::Slice without_sequence(const leveldb::Slice& key) {
