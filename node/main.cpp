@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
 #endif
   // A peer that hangs up is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
+  // So is a file that reaches `ulimit -f`.
+  std::signal(SIGXFSZ, SIG_IGN);
   // Tied to stdio, std::cin would take a failed read for the end of the input.
   std::ios::sync_with_stdio(false);
   const gyre::Console console{.in = std::cin,

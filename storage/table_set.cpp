@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 #include <leveldb/write_batch.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "storage/ledger.hpp"
@@ -20,6 +22,14 @@ struct Silence final : leveldb::Logger {
 void check(const leveldb::Status& status) {
   if (status.IsCorruption() || status.IsInvalidArgument()) throw Damage(status.ToString());
   if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
+// A tenth of the process's descriptors, out of the quarter that clients may not have. LevelDB
+// raises it to 74 if it is less.
+int open_file_limit() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return static_cast<int>(std::min<rlim_t>(files.rlim_cur / 10, 4000));
 }
 
 leveldb::Slice slice_of(std::string_view bytes) {
@@ -54,7 +64,7 @@ TableSet::TableSet(const std::filesystem::path& directory, Mode mode,
   // in level 1, and at once merges it into the rest instead of gathering four.
   options.write_buffer_size = std::size_t{mode == Mode::frozen ? 1024U : 128U} << 20U;
   options.max_file_size = std::size_t{4} << 20U;
-  options.max_open_files = 4000;
+  options.max_open_files = open_file_limit();
   if (mode == Mode::rebuild) check_write(leveldb::RepairDB(directory.string(), options));
   leveldb::DB* opened = nullptr;
   check_write(leveldb::DB::Open(options, directory.string(), &opened));

@@ -38,12 +38,11 @@ constexpr int kUnsentKernelBytes = 256 * kKiB;
 // Connections past the limit that are being told so. Further ones wait to be accepted.
 constexpr std::size_t kMaxRefusals = 32;
 
-// A quarter of the descriptors, up to 1,024, is left to storage and peers, which cannot do without.
+// A quarter of the descriptors is left to storage and peers, which cannot do without.
 std::size_t connection_limit() {
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return kMaxConnections;
-  return std::min<rlim_t>(kMaxConnections,
-                          files.rlim_cur - std::min<rlim_t>(files.rlim_cur / 4, 1024));
+  return std::min<rlim_t>(kMaxConnections, files.rlim_cur - files.rlim_cur / 4);
 }
 
 std::string_view listen_remedy(const error_code& error) {

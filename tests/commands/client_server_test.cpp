@@ -1,7 +1,6 @@
 #include "node/clients/client_server.hpp"
 
 #include <netinet/in.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include "node/resp/request.hpp"
 #include "tests/catch.hpp"
 #include "tests/commands/test_client.hpp"
+#include "tests/file_limit.hpp"
 
 namespace gyre {
 namespace {
@@ -80,20 +80,6 @@ struct Node {
   MemoryBackend backend;
   bool backend_stalled = false;
   ClientServer server;
-};
-
-class FileLimit {
- public:
-  explicit FileLimit(rlim_t files) {
-    getrlimit(RLIMIT_NOFILE, &usual_);
-    const rlimit lowered{files, usual_.rlim_max};
-    // Not REQUIRE, in which UBSan's own checks would need descriptors.
-    INVARIANT(setrlimit(RLIMIT_NOFILE, &lowered) == 0);
-  }
-  ~FileLimit() { setrlimit(RLIMIT_NOFILE, &usual_); }
-
- private:
-  rlimit usual_{};
 };
 
 TEST_CASE("a client that half-closes gets replies larger than the socket's buffers") {
