@@ -17,11 +17,14 @@ class Backlog {
  public:
   void add(std::shared_ptr<const Group> group) {
     bytes_ += group->bytes().capacity() + kBytesPerGroup;
+    journal_bytes_ += group->bytes().size();
     segment_.push_back(std::move(group));
   }
 
   const Segment& segment() const { return segment_; }
   bool empty() const { return segment_.empty(); }
+
+  std::size_t journal_bytes() const { return journal_bytes_; }
 
   // The memory that it takes.
   std::size_t bytes() const { return bytes_ + index_.capacity() * sizeof(Index::value_type); }
@@ -67,6 +70,7 @@ class Backlog {
 
   Segment segment_;
   std::size_t bytes_ = 0;
+  std::size_t journal_bytes_ = 0;
   Index index_;
   std::size_t indexed_ = 0;
   absl::btree_map<std::uint64_t, Bucket> buckets_;

@@ -64,6 +64,15 @@ enum class Room : std::uint8_t {
   none,  // An append is waiting for space.
 };
 
+// How many more bytes may be journaled.
+struct Headroom {
+  static constexpr auto kUnlimited = std::numeric_limits<std::uint64_t>::max();
+
+  std::uint64_t growth = kUnlimited;   // As new data, leaving the room to delete it again.
+  std::uint64_t rewrite = kUnlimited;  // In place of old data, leaving the room to compact.
+  std::uint64_t segment = kUnlimited;  // A segment of this size should be absorbed.
+};
+
 // Damage has taken entries of `span`: until they are written again, any may be missing or back at
 // an older value, even one that was erased.
 struct Loss {
@@ -88,7 +97,7 @@ class Disk {
   virtual ~Disk() = default;
 
   // Adds to the journal's open segment; one call at a time. Success survives power loss. Otherwise
-  // all of the group or none of it is there.
+  // all of the group or none of it is there. Where space is short, it waits for an absorb.
   virtual void append(std::shared_ptr<const Group> group, Callback<DiskError> done) = 0;
 
   // Closes the open segment, whose groups these are, and writes it to the tables. One call at a
@@ -111,7 +120,11 @@ class Disk {
   // A power cut soon after may undo this.
   virtual void forget_loss(std::uint64_t number) = 0;
 
+  // `on_stall` hears the cause, several times a second, while writes or tables wait for space.
+  virtual void watch_stalls(Callback<const std::string&> on_stall) = 0;
+
   virtual Room room() const = 0;
+  virtual Headroom headroom() const = 0;
 
   virtual std::uint64_t approximate_bytes() const = 0;
 };

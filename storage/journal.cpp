@@ -156,7 +156,13 @@ JournalPosition Journal::append(const Group& group) {
   const auto header = header_of(group.bytes(), tag_of(end_.segment, salt_));
   const std::uint64_t start = sizeof(Label) + end_.offset;
   const std::uint64_t stop = start + sizeof header + group.bytes().size();
-  half.file->write(start, {bytes_of(header), group.bytes()});
+  try {
+    half.file->write(start, {bytes_of(header), group.bytes()});
+  } catch (const NoRoom&) {
+    // The tables may need the space that the written part took, to make room for the whole.
+    half.file->truncate(std::max(start, half.size));
+    throw;
+  }
   const bool grows = stop + kLeastAhead > half.size;
   if (grows) {
     extend(half, std::max(stop, half.size), stop + kUsualAhead + std::min(stop, kMostGrowth));

@@ -8,6 +8,12 @@ namespace {
 constexpr Duration kTick = 200ms;
 constexpr Duration kLongestThawInterval = 30s;
 constexpr std::uint64_t kNotableBytes = std::uint64_t{1} << 20U;
+// With less room than this, a journal file is not kept at its size for the next segment.
+constexpr std::uint64_t kRoomyBytes = std::uint64_t{512} << 20U;
+
+// The reserve has a quarter of the tables' size for garbage and the journal together.
+constexpr std::uint64_t kTableBytesPerGarbageByte = 16;
+
 constexpr std::size_t kMostReclamations = 1024;
 
 template <typename Job>
@@ -61,6 +67,13 @@ void Keeper::reclaim(KeySpan span, Callback<DiskError> done) {
   wake_.notify_one();
 }
 
+void Keeper::await_absorption() {
+  std::unique_lock lock(mutex_);
+  while (!absorptions_.empty() && !space_.stalled() && !space_.stopped()) {
+    worked_.wait_for(lock, kTick);
+  }
+}
+
 DiskError Keeper::failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
@@ -80,6 +93,7 @@ void Keeper::run() {
       if (first_of(absorptions_, mutex_) != nullptr) finish_first(absorptions_, mutex_, cause);
     }
     std::unique_lock lock(mutex_);
+    worked_.notify_all();
     wake_.wait_for(lock, kTick, [&] {
       return space_.stopped() || !reclamations_.empty() ||
              (!absorptions_.empty() && !space_.tables_stalled);
@@ -89,7 +103,7 @@ void Keeper::run() {
 
 void Keeper::work_or_stall() {
   try {
-    if (space_.room() != Room::ample) journal_.trim_idle_file();
+    trim_journal();
     if (tables_.frozen() && worth_thawing()) tables_.try_to_thaw();
     if (!tables_.frozen()) work();
   } catch (const NoRoom&) {
@@ -98,7 +112,7 @@ void Keeper::work_or_stall() {
     free_at_stall_ = space_.measure();
   }
   space_.tables_stalled = tables_.frozen();
-  if (tables_.frozen()) refuse_reclamations("the disk is too full to compact the tables");
+  if (tables_.frozen()) refuse_reclamations(kTooFullToCompact);
 }
 
 // Each try may fill the disk for a moment. A quota does not show in the free space.
@@ -121,7 +135,10 @@ void Keeper::work() {
   if (auto* absorption = first_of(absorptions_, mutex_)) {
     take_in(absorption->segment, absorption->through);
     left_ = 0;
+    for (const auto& group : absorption->segment) uncompacted_bytes_ += group->bytes().size();
+    trim_journal();
     finish_first(absorptions_, mutex_, std::nullopt);
+    compact_if_short();
   } else if (auto* reclamation = first_of(reclamations_, mutex_)) {
     reclaim_some(*reclamation);
   } else {
@@ -141,6 +158,24 @@ void Keeper::take_in(const Segment& segment, JournalPosition through) {
   if (through.offset > 0 && journal_.close_segment_at(through)) {
     release_before(through.segment + 1);
   }
+}
+
+void Keeper::trim_journal() {
+  if (space_.room() != Room::ample) journal_.trim_open_file();
+  if (space_.headroom().rewrite < kRoomyBytes) journal_.trim_idle_file();
+}
+
+// Deletions first add to the tables. They are compacted while there is still room for that, and
+// ahead of the next segment, which holds back further writes.
+void Keeper::compact_if_short() {
+  space_.measure();
+  if (space_.room() == Room::ample) return;
+  if (uncompacted_bytes_ > space_.table_bytes / kTableBytesPerGarbageByte &&
+      first_of(reclamations_, mutex_) == nullptr) {
+    uncompacted_bytes_ = 0;
+    reclaim(span_of_everything(), [](const DiskError&) {});
+  }
+  if (auto* reclamation = first_of(reclamations_, mutex_)) reclaim_some(*reclamation);
 }
 
 void Keeper::reclaim_some(Reclamation& reclamation) {

@@ -33,6 +33,9 @@ class Keeper {
   // The share of the segment being absorbed that is still to be written.
   double left_to_absorb() const { return left_; }
 
+  // Returns once no segment is waiting for the tables, or they are stalled.
+  void await_absorption();
+
   // Why the tables can never be written again.
   DiskError failure() const;
 
@@ -51,6 +54,8 @@ class Keeper {
   void work_or_stall();
   void work();
   void take_in(const Segment& segment, JournalPosition through);
+  void trim_journal();
+  void compact_if_short();
   void reclaim_some(Reclamation& reclamation);
   bool worth_thawing();
   void refuse_reclamations(const std::string& cause);
@@ -62,6 +67,7 @@ class Keeper {
   std::optional<JournalPosition> inherited_;
   std::atomic<double> left_ = 0;
 
+  std::uint64_t uncompacted_bytes_ = 0;  // Absorbed since compact_if_short() last acted.
   std::uint64_t free_at_stall_ = 0;
   std::chrono::steady_clock::time_point next_thaw_;
   Duration thaw_interval_{};
@@ -69,6 +75,7 @@ class Keeper {
   // Others only add to the jobs, so the thread may work on the first without the lock.
   mutable std::mutex mutex_;
   std::condition_variable wake_;
+  std::condition_variable worked_;
   std::deque<Absorption> absorptions_;
   std::deque<Reclamation> reclamations_;
   DiskError failure_;

@@ -62,6 +62,8 @@ struct LevelDbDisk::Parts {
 
   Callback<Task> post;
   std::shared_ptr<LossWatch> watch = std::make_shared<LossWatch>();
+  std::shared_ptr<Callback<const std::string&>> on_stall =
+      std::make_shared<Callback<const std::string&>>();
   Space space;
   Ledger ledger;
   std::optional<Journal> journal;
@@ -139,7 +141,13 @@ LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task)
   space.start();
   keeper.emplace(*tables, *journal, ledger, space, replay.end);
   boost::asio::post(watcher, [this] {
-    while (space.pause(kMeasureInterval)) space.measure();
+    while (space.pause(kMeasureInterval)) {
+      space.measure();
+      if (!space.stalled()) continue;
+      post([on_stall = on_stall] {
+        if (*on_stall) (*on_stall)(kTooFullToCompact);
+      });
+    }
   });
 }
 
@@ -196,7 +204,9 @@ LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post) {
   } catch (const NoRoom& error) {
     refuse(error, "The disk is full: free some space on it, and start the node again.");
   } catch (const Damage& error) {
-    refuse(error, "Start a new node in an empty directory to take this one's place.");
+    refuse(error,
+           "The other replicas still hold this node's data. A node started in an empty directory "
+           "joins as a new one.");
   } catch (const std::runtime_error& error) {
     refuse(error, "Check the disk, the directory's permissions and the version of Gyre.");
   }
@@ -214,10 +224,13 @@ void LevelDbDisk::append(std::shared_ptr<const Group> group, Callback<DiskError>
                                                    static_cast<double>(parts.absorbing_bytes) *
                                                        parts.keeper->left_to_absorb());
   parts.open_bytes += bytes;
+  // The journal must not take the room that the tables need to catch up.
+  const bool held_back = parts.open_bytes > parts.space.headroom().segment;
   parts.space.journal_bytes += bytes;
   parts.run(
       parts.appender,
-      [&parts, group = std::move(group), pause] {
+      [&parts, group = std::move(group), pause, held_back] {
+        if (held_back) parts.keeper->await_absorption();
         std::this_thread::sleep_for(pause);
         parts.append(*group);
       },
@@ -270,6 +283,14 @@ void LevelDbDisk::forget_loss(std::uint64_t number) {
   parts.forgotten.insert(number);
   // If this fails, the loss is only reported again.
   boost::asio::post(parts.appender, [&parts] { attempt([&] { parts.forget_losses(); }); });
+}
+
+void LevelDbDisk::watch_stalls(Callback<const std::string&> on_stall) {
+  *parts_->on_stall = std::move(on_stall);
+}
+
+Headroom LevelDbDisk::headroom() const {
+  return parts_->space.headroom();
 }
 
 Room LevelDbDisk::room() const {

@@ -24,7 +24,9 @@ class LevelDbDisk final : public Disk {
   void reclaim(KeySpan span, Callback<DiskError> done) override;
   void watch_losses(Callback<const Loss&> on_loss) override;
   void forget_loss(std::uint64_t number) override;
+  void watch_stalls(Callback<const std::string&> on_stall) override;
   Room room() const override;
+  Headroom headroom() const override;
   std::uint64_t approximate_bytes() const override;
 
  private:

@@ -12,6 +12,8 @@
 
 namespace gyre {
 
+inline constexpr const char* kTooFullToCompact = "the disk is too full to compact the tables";
+
 // Watches the free space of a directory's file system, and lets writes wait for it. Any thread.
 class Space {
  public:
@@ -23,10 +25,14 @@ class Space {
 
   std::atomic<bool> tables_stalled = false;
 
-  // Brings room() up to date, and returns the free bytes.
+  // Brings room() and headroom() up to date, and returns the free bytes.
   std::uint64_t measure();
 
   Room room() const;
+  Headroom headroom() const;
+
+  // Writes or tables are waiting for space.
+  bool stalled() const { return waiters_ > 0 || tables_stalled; }
 
   // Repeats `write` for as long as it throws NoRoom, but only between start() and stop().
   template <typename Write>
@@ -55,7 +61,11 @@ class Space {
     std::atomic<int>& count;
   };
 
+  std::uint64_t unfinished_table_bytes() const;
+
   std::filesystem::path directory_;
+  std::atomic<std::uint64_t> growth_ = Headroom::kUnlimited;
+  std::atomic<std::uint64_t> rewrite_ = Headroom::kUnlimited;
   std::atomic<bool> scarce_ = false;
   std::atomic<int> waiters_ = 0;
   std::atomic<bool> started_ = false;

@@ -20,7 +20,13 @@ Store::Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
       segment_bytes_(segment_bytes),
       defer_(std::move(defer)),
       on_failure_(std::move(on_failure)),
-      backlog_(std::make_shared<Backlog>()) {}
+      backlog_(std::make_shared<Backlog>()) {
+  disk_.watch_stalls([this](const std::string& cause) {
+    for (auto& reclaim : std::exchange(reclaims_, {})) {
+      if (!failed_) reclaim.done(cause);
+    }
+  });
+}
 
 Store::Sequence Store::written() {
   flush_soon();
@@ -58,9 +64,28 @@ void Store::scan(KeySpan span, std::size_t budget, Callback<ScanPage> done) {
 }
 
 void Store::reclaim(KeySpan span, Callback<DiskError> done) {
-  when_absorbed(last_write(), [this, span = std::move(span), done = std::move(done)]() mutable {
-    disk_.reclaim(std::move(span), std::move(done));
-  });
+  if (failed_) return;
+  reclaims_.push_back({last_write(), std::move(span), std::move(done)});
+  begin_reclaims();
+  flush_soon();
+}
+
+void Store::begin_reclaims() {
+  for (auto& reclaim : std::exchange(reclaims_, {})) {
+    if (reclaim.after <= absorbed_) {
+      disk_.reclaim(std::move(reclaim.span), std::move(reclaim.done));
+    } else {
+      reclaims_.push_back(std::move(reclaim));
+    }
+  }
+}
+
+Headroom Store::headroom() const {
+  Headroom left = disk_.headroom();
+  const std::uint64_t unwritten = open_.group.bytes().size() + syncing_bytes_;
+  left.growth -= std::min(left.growth, unwritten);
+  left.rewrite -= std::min(left.rewrite, unwritten);
+  return left;
 }
 
 bool Store::behind() const {
@@ -73,7 +98,7 @@ bool Store::congested() const {
 }
 
 std::uint64_t Store::approximate_bytes() const {
-  return disk_.approximate_bytes() + backlog_->bytes();
+  return disk_.approximate_bytes() + backlog_->journal_bytes();
 }
 
 void Store::fail(const std::string& cause) {
@@ -106,9 +131,11 @@ void Store::flush_writes() {
   open_.group.clear();
   syncing_waiters_.swap(open_.waiters);
   ++open_number_;
+  syncing_bytes_ = group->bytes().size();
   disk_.append(group, [this, group](const DiskError& error) {
     if (!survived(error)) return;
     ++synced_;
+    syncing_bytes_ = 0;
     backlog_->add(group);
     flush_soon();
     for (auto& waiter : syncing_waiters_) {
@@ -121,12 +148,16 @@ void Store::flush_writes() {
 void Store::absorb_if_due() {
   const bool wanted = std::any_of(awaiting_tables_.begin(), awaiting_tables_.end(),
                                   [&](const auto& waiting) { return waiting.first <= synced_; });
-  if (absorbing_ || (!wanted && backlog_->bytes() < segment_bytes_)) return;
+  const bool due = wanted || (!reclaims_.empty() && reclaims_.front().after <= synced_) ||
+                   backlog_->bytes() >= segment_bytes_ ||
+                   backlog_->journal_bytes() >= disk_.headroom().segment;
+  if (absorbing_ || !due) return;
   absorbing_ = std::exchange(backlog_, std::make_shared<Backlog>());
   disk_.absorb(absorbing_->segment(), [this, through = synced_](const DiskError& error) {
     if (!survived(error)) return;
     absorbed_ = through;
     absorbing_.reset();
+    begin_reclaims();
     flush_soon();
     for (auto& [sequence, task] : std::exchange(awaiting_tables_, {})) {
       when_absorbed(sequence, std::move(task));

@@ -56,10 +56,15 @@ class Store {
   // and still end early.
   void scan(KeySpan span, std::size_t budget, Callback<ScanPage> done);
 
-  // Gives back the space of what has been erased or overwritten in `span`.
+  // Gives back the space of what has been erased or overwritten in `span`. Fails if the disk is too
+  // full for that.
   void reclaim(KeySpan span, Callback<DiskError> done);
 
   Room room() const { return disk_.room(); }
+
+  // What is left once the writes made so far are in the journal.
+  Headroom headroom() const;
+
   void watch_losses(Callback<const Loss&> on_loss) { disk_.watch_losses(std::move(on_loss)); }
 
   // Waits until the tables have all so far, or a restart would meet a damaged journal again.
@@ -84,7 +89,14 @@ class Store {
     std::vector<Task> waiters;
   };
 
+  struct Reclaim {
+    Sequence after;
+    KeySpan span;
+    Callback<DiskError> done;
+  };
+
   Sequence written();
+  void begin_reclaims();
   void when_absorbed(Sequence sequence, Task task);
   void flush_soon();
   void flush_writes();
@@ -102,11 +114,13 @@ class Store {
   std::vector<Task> syncing_waiters_;
   Sequence open_number_ = 1;
   Sequence synced_ = 0;
+  std::size_t syncing_bytes_ = 0;
 
   std::shared_ptr<Backlog> backlog_;
   std::shared_ptr<Backlog> absorbing_;  // Older. Null unless the disk is at it.
   Sequence absorbed_ = 0;
   std::vector<std::pair<Sequence, Task>> awaiting_tables_;
+  std::vector<Reclaim> reclaims_;  // Waiting for the tables to have the writes before them.
 
   std::vector<Lookup> lookups_;
   std::vector<Callback<Lookup>> readers_;

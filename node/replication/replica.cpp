@@ -21,6 +21,16 @@ Duration turn_for(std::uint64_t bytes) {
   return kTurn + Duration(std::min<std::uint64_t>(bytes, kMaxFrameBytes) / 50);
 }
 
+// A value reaches the journal in a head, and again as a row.
+constexpr std::uint64_t kCopies = 2;
+
+// The disk's reserve covers heads up to this size.
+constexpr std::uint64_t kSmallHeadBytes = std::uint64_t{64} << 10U;
+
+// A round books disk space if it takes at least one part in so many of what is left.
+constexpr std::uint64_t kMostBookings = 1024;
+constexpr Duration kBookingTime = 2s;
+
 // Requests are handled this many at a time, so that their partitions can be prefetched.
 constexpr std::size_t kInboxSize = 16;
 
@@ -93,6 +103,9 @@ void Replica::handle(NodeId from, Prepare& prepare) {
   if (lacks_room(prepare.grows)) return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
   if (context_.store.behind()) return refuse(from, prepare.id, Refusal::Cause::busy, {});
   if (turn_away_if_congested(from, prepare.id)) return;
+  if (prepare.grows && !book_room(prepare.ballot, prepare.bytes)) {
+    return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
+  }
   Partitions::Need need{.head = true, .rows = prepare.rows};
   partitions_.visit(
       prepare.partition, std::move(need),
@@ -101,7 +114,10 @@ void Replica::handle(NodeId from, Prepare& prepare) {
        names = std::move(prepare.rows)](Partition& partition, auto rows) mutable {
         auto cause = objection(partition, ballot);
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
-        if (cause) return refuse(from, id, *cause, partition.promise);
+        if (cause) {
+          end_booking(ballot);
+          return refuse(from, id, *cause, partition.promise);
+        }
         const Instant now = context_.runtime.now();
         if (partition.held_until > now && partition.promise.node != ballot.node) {
           return wait_for_turn(
@@ -117,6 +133,7 @@ void Replica::handle(NodeId from, Prepare& prepare) {
 // The promise is never below the head's version, so the old head is rarely needed.
 void Replica::handle(NodeId from, Accept& accept) {
   if (turn_away_if_congested(from, accept.id)) return;
+  if (!has_room_for(accept)) return refuse(from, accept.id, Refusal::Cause::disk_full, {});
   partitions_.visit(accept.partition, {.head = accept.carries_on},
                     [this, from, id = accept.id, carries_on = accept.carries_on,
                      grows = accept.grows, head = Record{accept.ballot, std::move(accept.head)}](
@@ -166,6 +183,7 @@ void Replica::handle(NodeId /*from*/, Commit& commit) {
 }
 
 void Replica::handle(NodeId /*from*/, Release& release) {
+  end_booking(release.ballot);
   if (partitions_.congested()) return;
   partitions_.visit(
       release.partition, {}, [this, ballot = release.ballot](Partition& partition, const auto&) {
@@ -208,6 +226,40 @@ Snapshot Replica::snapshot_of(const Partition& partition, RequestId id,
 
 bool Replica::lacks_room(bool grows) const {
   return context_.store.room() >= (grows ? Room::low : Room::none);
+}
+
+bool Replica::book_room(const Ballot& ballot, std::uint64_t bytes) {
+  end_booking(ballot);  // A Prepare that waited for its turn comes here again.
+  const std::uint64_t room = unbooked_room();
+  if (bytes > room) return false;
+  if (bytes > room / kMostBookings && bookings_.size() < kMostBookings) {
+    bookings_.push_back({ballot, bytes, context_.runtime.now() + kBookingTime + turn_for(bytes)});
+  }
+  return true;
+}
+
+// Returns the bytes that were booked.
+std::uint64_t Replica::end_booking(const Ballot& ballot) {
+  const auto found = std::ranges::find(bookings_, ballot, &Booking::ballot);
+  if (found == bookings_.end()) return 0;
+  const std::uint64_t bytes = found->bytes;
+  bookings_.erase(found);
+  return bytes;
+}
+
+// In bytes of values.
+std::uint64_t Replica::unbooked_room() {
+  std::erase_if(bookings_, [&](const Booking& b) { return b.until <= context_.runtime.now(); });
+  std::uint64_t room = context_.store.headroom().growth / kCopies;
+  for (const auto& booking : bookings_) room -= std::min(room, booking.bytes);
+  return room;
+}
+
+// A head may be larger than its Prepare said, or come though that was refused.
+bool Replica::has_room_for(const Accept& accept) {
+  const std::uint64_t bytes = accept.head.size();
+  if (bytes <= end_booking(accept.ballot) + kSmallHeadBytes) return true;
+  return bytes <= (accept.grows ? unbooked_room() : context_.store.headroom().rewrite);
 }
 
 bool Replica::turn_away_if_congested(NodeId from, RequestId id) {

@@ -55,6 +55,11 @@ class Replica {
     NodeId from;
     Prepare prepare;
   };
+  struct Booking {
+    Ballot ballot;
+    std::uint64_t bytes;
+    Instant until;
+  };
 
   void handle_inbox();
   void handle(NodeId from, Read& read);
@@ -66,6 +71,10 @@ class Replica {
   bool turn_away_if_congested(NodeId from, RequestId id);
   std::optional<Refusal::Cause> objection(const PartitionKey& key, Epoch epoch) const;
   bool lacks_room(bool grows) const;
+  bool book_room(const Ballot& ballot, std::uint64_t bytes);
+  std::uint64_t end_booking(const Ballot& ballot);
+  std::uint64_t unbooked_room();
+  bool has_room_for(const Accept& accept);
   Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows) const;
   std::optional<Refusal::Cause> objection(const Partition& partition, const Ballot& ballot) const;
   void refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised);
@@ -90,6 +99,7 @@ class Replica {
   Store::Sequence ceiling_write_ = 0;
   std::map<std::string, std::vector<Waiting>> waiting_;  // By head key; one for each coordinator.
   bool watching_turns_ = false;
+  std::vector<Booking> bookings_;  // Disk space for large rounds whose Accept is still to come.
 };
 
 }  // namespace gyre

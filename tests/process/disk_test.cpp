@@ -123,6 +123,9 @@ TEST_CASE("a full disk refuses writes clearly, serves reads, and recovers") {
   CHECK_THAT(refusal, mentions("full"));
   check_keys(node, kKeys);
   CHECK(client.call({"DEL", key_of(kKeys)}) == "1");
+  Program compact({"compact", "--node", node.address.text()});
+  CHECK(compact.await_exit() == 1);
+  CHECK_THAT(compact.err(), mentions("full"));
 
   small.free();
   await("writes to succeed", [&] { return client.call({"SET", "other", "data"}) == "OK"; });
@@ -132,6 +135,65 @@ TEST_CASE("a full disk refuses writes clearly, serves reads, and recovers") {
   CHECK(TestClient(node.address)
             .pipeline({{"GET", "more"}, {"GET", key_of(kKeys)}, {"GET", "other"}}) ==
         Words{kNil, kNil, "data"});
+}
+
+TEST_CASE("a disk that clients fill takes writes again once they delete") {
+  TestCluster cluster({Words{"--tombstone-grace", "1s"}});
+  TestNode& node = cluster[0];
+  std::filesystem::create_directories(node.data_dir);
+  const SmallDisk small(node.data_dir, 16);
+  if (!small.mounted()) {
+    WARN(SmallDisk::kSkipped);
+    return;
+  }
+  cluster.start();
+  // With values this small, a tombstone is about as large as what it deletes.
+  const std::size_t key_bytes = GENERATE(8U, 200U);
+  TestClient client(node.address);
+  std::vector<Words> deletions;
+  for (int next = 0; std::cmp_equal(next, deletions.size());) {
+    std::vector<Words> sets;
+    while (sets.size() < kPipeline) {
+      sets.push_back({"SET", fmt::format("{:k<{}}", next++, key_bytes), "v"});
+    }
+    const auto replies = client.pipeline(sets);
+    for (std::size_t i = 0; i < sets.size(); ++i) {
+      if (replies[i] == "OK") deletions.push_back({"DEL", sets[i][1]});
+    }
+  }
+  CHECK(bytes_under(node.data_dir) > 5'000'000);
+  for_keys(
+      node, static_cast<int>(deletions.size()),
+      [&](int i) { return deletions[static_cast<std::size_t>(i)]; }, [](int) { return "1"; });
+  await("the space to come back", [&] { return bytes_under(node.data_dir) < 2'000'000; });
+  await("writes to succeed", [&] { return client.call({"SET", "more", "data"}) == "OK"; });
+}
+
+TEST_CASE("a value that the disk cannot hold is refused before it takes any space") {
+  TestCluster cluster({Words{}});
+  TestNode& node = cluster[0];
+  std::filesystem::create_directories(node.data_dir);
+  const SmallDisk small(node.data_dir, 16);
+  if (!small.mounted()) {
+    WARN(SmallDisk::kSkipped);
+    return;
+  }
+  cluster.start();
+  TestClient client(node.address);
+  const auto refusal = client.call({"SET", "big", std::string(GENERATE(7U, 20U) << 20U, 'v')});
+  CHECK(refusal.starts_with("-TRYAGAIN"));
+  CHECK_THAT(refusal, mentions("full"));
+  CHECK(bytes_under(node.data_dir) < 1'000'000);
+  CHECK(client.call({"SET", "big", std::string(2U << 20U, 'v')}) == "OK");
+}
+
+TEST_CASE("a node whose file reaches the limit on size exits with the cause") {
+  TestCluster cluster({Words{}});
+  TestNode& node = cluster[0];
+  node.launcher = {"/usr/bin/prlimit", "--fsize=100000"};
+  node.start();
+  CHECK(node.program().await_exit() == 1);
+  CHECK_THAT(node.program().log(), mentions("File too large"));
 }
 
 void delete_everything(Rigor rigor, int keys) {

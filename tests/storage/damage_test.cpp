@@ -192,6 +192,23 @@ TEST_CASE("damage to a table's filter, index or footer costs nothing") {
   CHECK(rig.losses.empty());
 }
 
+TEST_CASE("damage to a table's index and its blocks costs only those blocks") {
+  DiskRig rig;
+  const auto table = one_table(rig);
+  const std::string content = content_of(table);
+  Random random(GENERATE(1U, 2U, 3U));
+  for (const auto* value : {"250vvv", "2500vvv", "2508vvv"}) flip_bit(table, content.find(value));
+  for (int flips = 0; flips < 10; ++flips) {
+    flip_bit(table, content.size() - 100 - random.below(10'000), random.below(8));
+  }
+  rig.reopen();
+  const auto wrong = rig.verify(rig.scan_all());
+  CHECK(wrong.contains(data_key(250)));
+  CHECK(wrong.size() <= 30);
+  REQUIRE(rig.losses.size() == 2);
+  CHECK(rig.losses.back().span.end < data_key(2530));
+}
+
 TEST_CASE("a table that is cut short keeps what comes before the cut") {
   DiskRig rig;
   const auto table = one_table(rig);
@@ -297,7 +314,7 @@ TEST_CASE("one copy of the notes restores the other, and without both nothing is
     return contents;
   };
   const auto before = everything();
-  REQUIRE_THROWS_WITH(rig.reopen(), Catch::Matchers::EndsWith("to take this one's place."));
+  REQUIRE_THROWS_WITH(rig.reopen(), Catch::Matchers::EndsWith("joins as a new one."));
   CHECK((everything() == before));
 }
 

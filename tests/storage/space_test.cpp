@@ -1,4 +1,6 @@
+#include "storage/table_set.hpp"
 #include "tests/catch.hpp"
+#include "tests/file_limit.hpp"
 #include "tests/storage/disk_rig.hpp"
 #include "tests/storage/files.hpp"
 #include "tests/storage/small_disk.hpp"
@@ -142,6 +144,37 @@ TEST_CASE("a disk that its own data fills keeps the room to delete it") {
   rig.absorb();
   CHECK_FALSE(rig.reclaim());
   CHECK(rig.disk().room() == Room::ample);
+}
+
+TEST_CASE("a group that finds no room does not keep what it took") {
+  DiskRig rig;
+  const SmallDisk small(rig.directory, 8);
+  if (!small.mounted()) {
+    WARN(SmallDisk::kSkipped);
+    return;
+  }
+  rig.reopen();
+  rig.begin_append(filled(0, 10, 1'000'000));
+  rig.run_until([&] { return rig.disk().room() == Room::none; });
+  rig.close();
+  CHECK(bytes_under(rig.directory) < 480'000);
+  rig.reopen();
+  CHECK(rig.disk().room() == Room::ample);
+  CHECK(rig.losses.empty());
+}
+
+TEST_CASE("there may be more tables than file descriptors") {
+  constexpr std::size_t kTables = 140;
+  const DiskRig rig;
+  const FileLimit limit(128);
+  const std::atomic<bool> stopped = false;
+  TableSet set(rig.directory, TableSet::Mode::create, stopped);
+  for (std::size_t i = 0; i < kTables; ++i) {
+    set.put(data_key(i), "value");
+    set.flush();
+  }
+  REQUIRE(set.files().size() == kTables);
+  for (std::size_t i = 0; i < kTables; ++i) REQUIRE(set.get(data_key(i)) == "value");
 }
 
 TEST_CASE("a new node on a full disk is refused with the remedy, and starts once there is room") {
