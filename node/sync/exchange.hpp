@@ -26,15 +26,15 @@ class Exchange {
   template <typename Reply>
   void call(std::vector<NodeId> nodes, SyncRequest request, Duration patience,
             Callback<std::vector<Reply>> done) {
-    open(std::move(nodes), std::move(request), patience,
-         [done = std::move(done)](Replies replies) mutable {
-           std::vector<Reply> typed;
-           for (auto& reply : replies) {
-             if (!reply || !std::holds_alternative<Reply>(*reply)) return done({});
-             typed.push_back(std::get<Reply>(std::move(*reply)));
-           }
-           done(std::move(typed));
-         });
+    Callback<Replies> unwrap = [done = std::move(done)](Replies replies) mutable {
+      std::vector<Reply> typed;
+      for (auto& reply : replies) {
+        if (!reply || !std::holds_alternative<Reply>(*reply)) return done({});
+        typed.push_back(std::get<Reply>(std::move(*reply)));
+      }
+      done(std::move(typed));
+    };
+    open(std::move(nodes), std::move(request), patience, std::move(unwrap));
   }
 
   void answer(const Caller& caller, SyncReply reply);
