@@ -9,6 +9,7 @@
 #include <boost/crc.hpp>
 #include <boost/endian/conversion.hpp>
 
+#include "storage/key_order.hpp"
 #include "storage/ledger.hpp"
 
 // A table is data blocks, a filter block, a block that names the filter, an index block and a
@@ -199,13 +200,13 @@ class TableOrder final : public leveldb::Comparator {
 
   void FindShortestSeparator(std::string* start, const leveldb::Slice& limit) const override {
     std::string key = without_sequence(*start).ToString();
-    leveldb::BytewiseComparator()->FindShortestSeparator(&key, without_sequence(limit));
+    KeyOrder().FindShortestSeparator(&key, without_sequence(limit));
     take_if_shorter(*start, key);
   }
 
   void FindShortSuccessor(std::string* start) const override {
     std::string key = without_sequence(*start).ToString();
-    leveldb::BytewiseComparator()->FindShortSuccessor(&key);
+    KeyOrder().FindShortSuccessor(&key);
     take_if_shorter(*start, key);
   }
 

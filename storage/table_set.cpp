@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "storage/key_order.hpp"
 #include "storage/ledger.hpp"
 
 namespace gyre {
@@ -51,7 +52,9 @@ TableSet::TableSet(const std::filesystem::path& directory, Mode mode,
     : env_(mode == Mode::frozen, stopped),
       bloom_(leveldb::NewBloomFilterPolicy(10)),
       logger_(std::make_unique<Silence>()) {
+  static const KeyOrder order;
   leveldb::Options options;
+  options.comparator = &order;
   options.env = &env_;
   options.info_log = logger_.get();
   options.create_if_missing = mode == Mode::create;
