@@ -11,7 +11,7 @@ constexpr std::uint64_t kNotableBytes = std::uint64_t{1} << 20U;
 // With less room than this, a journal file is not kept at its size for the next segment.
 constexpr std::uint64_t kRoomyBytes = std::uint64_t{512} << 20U;
 
-// The reserve has a quarter of the tables' size for garbage and the journal together.
+// The reserve has half the tables' size for garbage, the journal and the manifest together.
 constexpr std::uint64_t kTableBytesPerGarbageByte = 16;
 
 constexpr std::size_t kMostReclamations = 1024;
@@ -36,7 +36,7 @@ void finish_first(std::deque<Job>& jobs, std::mutex& mutex, const DiskError& err
 Keeper::Keeper(Tables& tables, Journal& journal, Ledger& ledger, Space& space,
                JournalPosition inherited)
     : tables_(tables), journal_(journal), ledger_(ledger), space_(space), inherited_(inherited) {
-  space_.table_bytes = tables_.data_bytes();
+  count_bytes();
   space_.tables_stalled = tables_.frozen();
   free_at_stall_ = space_.measure();
   thread_ = std::thread([this] { run(); });
@@ -142,7 +142,7 @@ void Keeper::work() {
   } else if (auto* reclamation = first_of(reclamations_, mutex_)) {
     reclaim_some(*reclamation);
   } else {
-    space_.table_bytes = tables_.data_bytes();
+    count_bytes();
   }
 }
 
@@ -152,12 +152,17 @@ void Keeper::take_in(const Segment& segment, JournalPosition through) {
     journal_.release_before(ledger_.get(&Facts::checkpoint));
   };
   tables_.write(segment, left_);
-  space_.table_bytes = tables_.data_bytes();
+  count_bytes();
   release_before(through.segment);
   // The segment could not be closed while the other file was needed.
   if (through.offset > 0 && journal_.close_segment_at(through)) {
     release_before(through.segment + 1);
   }
+}
+
+void Keeper::count_bytes() {
+  space_.table_bytes = tables_.bytes_in(span_of_everything());
+  space_.data_bytes = tables_.bytes_in(span_of_all_data());
 }
 
 void Keeper::trim_journal() {
@@ -183,7 +188,7 @@ void Keeper::reclaim_some(Reclamation& reclamation) {
   journal_.trim_open_file();
   KeySpan& rest = reclamation.span;
   if (rest.begin < rest.end) rest.begin = tables_.compact_some(rest);
-  space_.table_bytes = tables_.data_bytes();
+  count_bytes();
   if (rest.begin < rest.end) return;
   tables_.shorten_manifest();
   space_.measure();

@@ -54,6 +54,7 @@ class Keeper {
   void work_or_stall();
   void work();
   void take_in(const Segment& segment, JournalPosition through);
+  void count_bytes();
   void trim_journal();
   void compact_if_short();
   void reclaim_some(Reclamation& reclamation);

@@ -298,7 +298,7 @@ Room LevelDbDisk::room() const {
 }
 
 std::uint64_t LevelDbDisk::approximate_bytes() const {
-  return parts_->space.table_bytes;
+  return parts_->space.data_bytes;
 }
 
 }  // namespace gyre

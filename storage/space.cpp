@@ -12,7 +12,7 @@ constexpr std::uint64_t kMostReserve = std::uint64_t{512} << 20U;
 constexpr std::uint64_t kMargin = std::uint64_t{1} << 20U;
 
 // Two segments in the journal, the zeros ahead of them and their tables must all fit.
-constexpr std::uint64_t kSegmentsInHeadroom = 8;
+constexpr std::uint64_t kSegmentsInHeadroom = 16;
 constexpr std::uint64_t kLeastSegment = std::uint64_t{64} << 10U;
 
 std::uint64_t excess(std::uint64_t amount, std::uint64_t over) {
@@ -27,7 +27,7 @@ std::uint64_t Space::measure() {
   if (error) return 0;  // The next write will meet the cause, and report it.
   // On a small file system one compaction may copy all the data, and deleting needs compactions.
   const std::uint64_t held = table_bytes + journal_bytes;
-  const std::uint64_t for_copy = held + held / 4;
+  const std::uint64_t for_copy = held + held / 2;
   const std::uint64_t tenth = space.capacity / 10;
   const auto reserve = std::min(kMostReserve, std::max(tenth, for_copy + kMargin));
   const auto needed = scarce_ ? reserve + reserve / 8 : reserve;
@@ -35,9 +35,9 @@ std::uint64_t Space::measure() {
   // A running compaction uses the reserve as intended. Many tables would take too long to list.
   if (free < 2 * needed && held < kMostReserve) free += unfinished_table_bytes();
   scarce_ = free < needed;
-  // Each new byte takes one of the free space, and adds one and a quarter to the reserve.
+  // Each new byte takes one of the free space, and adds one and a half to the reserve.
   growth_ = std::max(excess(free + kMargin, kMostReserve),
-                     std::min(excess(free, for_copy) / 9 * 4, excess(free + kMargin, tenth)));
+                     std::min(excess(free, for_copy) / 5 * 2, excess(free + kMargin, tenth)));
   rewrite_ = excess(free, std::min(held, kMostReserve / 2));
   return space.available;
 }

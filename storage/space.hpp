@@ -23,6 +23,9 @@ class Space {
   std::atomic<std::uint64_t> table_bytes = 0;
   std::atomic<std::uint64_t> journal_bytes = 0;
 
+  // The part of the tables that is clients' data.
+  std::atomic<std::uint64_t> data_bytes = 0;
+
   std::atomic<bool> tables_stalled = false;
 
   // Brings room() and headroom() up to date, and returns the free bytes.

@@ -36,7 +36,17 @@ Store::Sequence Store::written() {
 void Store::when_synced(Sequence sequence, Task task) {
   if (failed_) return;
   if (sequence <= synced_) return task();
-  (sequence == open_number_ ? open_.waiters : syncing_waiters_).push_back(std::move(task));
+  ++waiters_;
+  if (sequence < next_to_append()) return syncing_waiters_.push_back(std::move(task));
+  Pending& pending = sequence == open_number_ ? open_ : closed_[sequence - next_to_append()];
+  pending.waiters.push_back(std::move(task));
+}
+
+void Store::allow_split() {
+  if (open_.group.bytes().size() <= disk_.headroom().segment / 2) return;
+  closed_bytes_ += open_.group.bytes().size();
+  closed_.push_back(std::exchange(open_, {}));
+  ++open_number_;
 }
 
 void Store::when_absorbed(Sequence sequence, Task task) {
@@ -82,19 +92,18 @@ void Store::begin_reclaims() {
 
 Headroom Store::headroom() const {
   Headroom left = disk_.headroom();
-  const std::uint64_t unwritten = open_.group.bytes().size() + syncing_bytes_;
+  const std::uint64_t unwritten = queued_bytes() + syncing_bytes_;
   left.growth -= std::min(left.growth, unwritten);
   left.rewrite -= std::min(left.rewrite, unwritten);
   return left;
 }
 
 bool Store::behind() const {
-  return open_.group.bytes().size() + backlog_->bytes() > kBehindBytes;
+  return queued_bytes() + backlog_->bytes() > kBehindBytes;
 }
 
 bool Store::congested() const {
-  return open_.group.bytes().size() + backlog_->bytes() > kCongestedBytes ||
-         open_.waiters.size() + syncing_waiters_.size() > kMostWaiters;
+  return queued_bytes() + backlog_->bytes() > kCongestedBytes || waiters_ > kMostWaiters;
 }
 
 std::uint64_t Store::approximate_bytes() const {
@@ -115,7 +124,7 @@ void Store::flush_soon() {
   defer_([this] {
     flush_deferred_ = false;
     if (failed_) return;
-    const bool appending = synced_ + 1 < open_number_;
+    const bool appending = synced_ + 1 < next_to_append();
     if (!appending) {
       absorb_if_due();
       flush_writes();
@@ -125,13 +134,19 @@ void Store::flush_soon() {
 }
 
 void Store::flush_writes() {
-  if (open_.group.empty()) return;
+  Pending& next = closed_.empty() ? open_ : closed_.front();
+  if (next.group.empty()) return;
   // The copy takes no more memory than it needs, and the open group keeps its room.
-  auto group = std::make_shared<const Group>(open_.group);
-  open_.group.clear();
-  syncing_waiters_.swap(open_.waiters);
-  ++open_number_;
+  auto group = std::make_shared<const Group>(next.group);
+  syncing_waiters_.swap(next.waiters);
   syncing_bytes_ = group->bytes().size();
+  if (closed_.empty()) {
+    open_.group.clear();
+    ++open_number_;
+  } else {
+    closed_.pop_front();
+    closed_bytes_ -= syncing_bytes_;
+  }
   disk_.append(group, [this, group](const DiskError& error) {
     if (!survived(error)) return;
     ++synced_;
@@ -141,6 +156,7 @@ void Store::flush_writes() {
     for (auto& waiter : syncing_waiters_) {
       if (!failed_) waiter();
     }
+    waiters_ -= syncing_waiters_.size();
     syncing_waiters_.clear();
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,7 +18,8 @@ class Backlog;
 inline constexpr std::size_t kDefaultSegmentBytes = std::size_t{64} << 20U;
 
 // Group commit over a Disk: the writes made while one fsync runs share the next. Writes reach the
-// journal in order, and those made by one task reach it together. Event-loop thread only.
+// journal in order, and those made by one task reach it together, but for allow_split().
+// Event-loop thread only.
 //
 // The first disk error or damaged record is final: `on_failure` hears of it once, and no callback
 // runs afterwards, so nothing is acknowledged that may not be there.
@@ -41,6 +43,10 @@ class Store {
     open_.group.erase(key);
     return written();
   }
+
+  // Later writes need not reach the journal together with the earlier ones. A disk that is short of
+  // space can then take them a little at a time.
+  void allow_split();
 
   Sequence last_write() const { return open_.group.empty() ? open_number_ - 1 : open_number_; }
   bool is_synced(Sequence sequence) const { return sequence <= synced_ && !failed_; }
@@ -96,6 +102,8 @@ class Store {
   };
 
   Sequence written();
+  Sequence next_to_append() const { return open_number_ - closed_.size(); }
+  std::size_t queued_bytes() const { return closed_bytes_ + open_.group.bytes().size(); }
   void begin_reclaims();
   void when_absorbed(Sequence sequence, Task task);
   void flush_soon();
@@ -111,6 +119,9 @@ class Store {
   Callback<std::string> on_failure_;
 
   Pending open_;
+  std::deque<Pending> closed_;  // Split off, and ahead of the open group.
+  std::size_t closed_bytes_ = 0;
+  std::size_t waiters_ = 0;  // For all groups.
   std::vector<Task> syncing_waiters_;
   Sequence open_number_ = 1;
   Sequence synced_ = 0;

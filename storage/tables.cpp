@@ -293,9 +293,9 @@ void Tables::shorten_manifest() {
   if (large) reopen(false);
 }
 
-std::uint64_t Tables::data_bytes() {
+std::uint64_t Tables::bytes_in(const KeySpan& span) {
   return use([&](const TableSet& set) {
-    std::uint64_t bytes = set.bytes_in(span_of_all_data());
+    std::uint64_t bytes = set.bytes_in(span);
     for (const auto& group : inherited_) bytes += group->bytes().size();
     return bytes;
   });

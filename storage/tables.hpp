@@ -40,7 +40,7 @@ class Tables {
   // LevelDB's manifest grows until it is reopened.
   void shorten_manifest();
 
-  std::uint64_t data_bytes();
+  std::uint64_t bytes_in(const KeySpan& span);
 
   // Frozen tables can only be read. They are so when an opening finds no room, and after freeze(),
   // which must follow a NoRoom and gives back the space of unfinished files.

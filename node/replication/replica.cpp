@@ -146,6 +146,7 @@ void Replica::handle(NodeId from, Accept& accept) {
                         return refuse(from, id, Refusal::Cause::disk_full, {});
                       }
                       if (!partition.is_known_to_hold(head.version)) {
+                        context_.store.allow_split();
                         if (carries_on) keep_applied_marks(partition.head(), head);
                         raise_ceiling_over(head.version);
                         partitions_.write_head(partition, std::move(head));
@@ -167,6 +168,7 @@ void Replica::handle(NodeId /*from*/, Commit& commit) {
                       if (version < chosen || !serves(partition.key())) return;
                       auto head = decode_head(partition.head());
                       if (!head) return;
+                      context_.store.allow_split();
                       bool any = false;
                       for (std::size_t i = 0; i < rows.size(); ++i) {
                         RowChange* change = head->change(names[i]);

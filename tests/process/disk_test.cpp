@@ -148,12 +148,12 @@ TEST_CASE("a disk that clients fill takes writes again once they delete") {
   }
   cluster.start();
   // With values this small, a tombstone is about as large as what it deletes.
-  const std::size_t key_bytes = GENERATE(8U, 200U);
+  const std::size_t key_bytes = GENERATE(8U, 200U, 30'000U);
   TestClient client(node.address);
   std::vector<Words> deletions;
   for (int next = 0; std::cmp_equal(next, deletions.size());) {
     std::vector<Words> sets;
-    while (sets.size() < kPipeline) {
+    while (sets.size() < (key_bytes < 1000 ? kPipeline : 2)) {
       sets.push_back({"SET", fmt::format("{:k<{}}", next++, key_bytes), "v"});
     }
     const auto replies = client.pipeline(sets);
