@@ -29,7 +29,9 @@ void Reclaimer::tick(std::optional<std::uint64_t> live, std::uint64_t hint_bytes
 
   const auto needed = *live + hint_bytes;
   const auto stored = context.store.approximate_bytes();
-  if (context.store.room() != Room::ample) {
+  // With more garbage than headroom, a write that would fit may be refused.
+  if (context.store.room() != Room::ample ||
+      stored - std::min(stored, needed) > context.store.headroom().growth) {
     if (stored < needed + overhead_ + needed / 32 + kLeastGarbageBytes) return;
   } else {
     if (stored < 2 * needed + (has_purged ? kLeastGarbageBytes : kLeastGarbageOfWrites)) return;
