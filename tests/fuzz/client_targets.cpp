@@ -126,11 +126,23 @@ std::string converse(const Pieces& pieces, bool needs_password, std::uint64_t se
   return output;
 }
 
+// Those that tell how much memory the session holds depend on how its input came, and are blank.
+std::vector<std::string_view> comparable_replies(std::string_view output) {
+  std::vector<std::string_view> replies;
+  while (!output.empty()) {
+    auto reply = output;
+    skip_reply(output);
+    reply.remove_suffix(output.size());
+    replies.push_back(reply.find("mem_clients_normal:") == std::string_view::npos ? reply : "");
+  }
+  return replies;
+}
+
 bool run_session(std::string_view input) {
   const Stream stream(input);
   const std::string output = converse(stream.whole, stream.needs_password, 1);
-  INVARIANT(converse(stream.cut, stream.needs_password, 2) == output);
-  for (std::string_view rest = output; !rest.empty();) skip_reply(rest);
+  INVARIANT(comparable_replies(converse(stream.cut, stream.needs_password, 2)) ==
+            comparable_replies(output));
   return output.find("-ERR Protocol error") == std::string::npos;
 }
 

@@ -40,6 +40,9 @@ Plan draw_plan(std::uint64_t seed) {
                   .most_page_entries = static_cast<std::size_t>(from(1, 12))};
   if (random.chance(0.95)) plan.cluster.keyspaces = random.chance(0.7) ? 1 : 2;
   if (random.chance(0.3)) plan.cluster.most_sync = random.between(3ms, 30ms);
+  // A small disk: groups are split, and large values have to book their room.
+  if (random.chance(0.2))
+    plan.cluster.headroom = {.growth = 400'000, .segment = random.below(1000)};
   if (random.chance(0.85)) plan.cluster.tombstone_grace = kShortGrace;
   plan.workload = {.clients = is_long ? from(3, 10) : from(1, 3),
                    .keys = is_long ? from(1, 40) : from(1, random.chance(0.7) ? 2 : 6),

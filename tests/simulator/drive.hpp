@@ -36,6 +36,7 @@ struct Drive {
 
   Platter platter;
   Room room = Room::ample;
+  Headroom headroom;
   std::vector<Damage> damages;
   Counts counts;
   std::function<void(const Edit&)> on_edit;  // As it reaches the platter. May be empty.

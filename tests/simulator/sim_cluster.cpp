@@ -43,6 +43,7 @@ int SimCluster::add_machine() {
   machines_.push_back(std::make_unique<Machine>(scheduler_, network_, index, std::move(settings)));
   Machine& machine = *machines_.back();
   machine.most_page_entries = options_.most_page_entries;
+  machine.drive.headroom = options_.headroom;
   machine.most_sync = options_.most_sync;
   machine.drive.on_edit = [this](const Edit& edit) {
     if (on_edit) on_edit(edit);

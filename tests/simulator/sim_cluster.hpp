@@ -21,6 +21,7 @@ struct SimOptions {
   Duration tombstone_grace = NodeSettings().tombstone_grace;
   // Fewer make a ring change cheaper: it visits every range of each. Only if the cluster is formed.
   std::size_t keyspaces = kDefaultKeyspaces;
+  Headroom headroom;
   bool form = true;  // Else the machines are left switched off.
 };
 

@@ -35,7 +35,7 @@ class SimDisk final : public Disk {
   void forget_loss(std::uint64_t number) override;
   void watch_stalls(Callback<const std::string&> /*on_stall*/) override {}
   Room room() const override { return drive_.room; }
-  Headroom headroom() const override { return {}; }
+  Headroom headroom() const override { return drive_.headroom; }
   std::uint64_t approximate_bytes() const override;
 
  private:
