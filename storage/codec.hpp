@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <exception>
 #include <msgpack.hpp>
@@ -77,6 +78,8 @@ template <typename T>
 void unpack(const msgpack::object& in, T& value) {
   if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     in.convert(value);
+    // Packing a number near 2^64 again is undefined behaviour in the library.
+    if constexpr (std::is_floating_point_v<T>) require(std::abs(value) < 0x1p63);
   } else if constexpr (std::is_enum_v<T>) {
     value = static_cast<T>(in.as<std::underlying_type_t<T>>());
   } else if constexpr (kIs<T, std::optional>) {

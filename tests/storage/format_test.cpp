@@ -69,5 +69,14 @@ TEST_CASE("the codec refuses what the library alone would accept") {
   CHECK_FALSE(codec::decode<std::variant<int, bool>>("\x92\2\1"));
 }
 
+TEST_CASE("a number that could not be encoded again is refused") {
+  const auto decodes = [](std::string_view bits) {
+    return codec::decode<double>("\xCB" + std::string(bits) + std::string(6, '\0')).has_value();
+  };
+  CHECK(decodes("\x3F\xF8"));        // 1.5
+  CHECK_FALSE(decodes("\x43\xF0"));  // 2^64
+  CHECK_FALSE(decodes("\x7F\xF8"));  // Not a number.
+}
+
 }  // namespace
 }  // namespace gyre
