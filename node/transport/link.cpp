@@ -28,8 +28,9 @@ constexpr std::size_t kMaxWaitingFrames = 256;
 // ZeroMQ adds up to as much again at random.
 constexpr int kReconnectMillis = 30;
 
-// Without this, TCP would back off for minutes from a peer that lost power.
-constexpr int kUnacknowledgedMillis = 5000;
+// Without this, TCP would back off for minutes from a peer that lost power. It keeps the pauses
+// between tries to a second, so a command sent as a partition heals gets through in its time.
+constexpr int kUnacknowledgedMillis = 2000;
 
 // ZeroMQ gives up for good after a protocol error, and a name may have moved, so start afresh.
 constexpr auto kReopenAfter = 2s;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tests/catch.hpp"
 #include "tests/faults/traffic.hpp"
@@ -64,6 +65,19 @@ std::vector<Words> on_each_key(const std::string& verb, const std::string& prefi
     command.insert(command.end(), value.begin(), value.end());
   }
   return commands;
+}
+
+// TCP doubles its pauses, and left to itself would be early in a long one by then.
+TEST_CASE("a command sent as a partition heals is answered") {
+  Testbed testbed(3);
+  testbed.cluster().start();
+  const Group minority = testbed.rack(0);
+  testbed.network().set_cuts(cuts_between(minority, testbed.all_but(minority)));
+  std::this_thread::sleep_for(3700ms);
+
+  testbed.network().set_cuts({});
+
+  CHECK(testbed.client(minority.front()).call({"GET", "k"}) == kNil);
 }
 
 TEST_CASE("a minority accepts no write, and what it refused never appears") {
