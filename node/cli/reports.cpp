@@ -5,42 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <vector>
 
 #include "node/cli/console.hpp"
+#include "node/cli/layout.hpp"
 
 namespace gyre {
 namespace {
-
-using Json = nlohmann::json;
-using Row = std::vector<std::string>;
-using Fields = std::vector<std::pair<std::string, std::string>>;
-
-std::string shown(const Json& value) {
-  if (const auto* text = value.get_ptr<const std::string*>()) {
-    return text->empty() ? "?" : printable(*text);
-  }
-  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
-  return value.dump();
-}
-
-std::string field(const Json& object, const char* name) {
-  return shown(object.at(name));
-}
-
-std::string percent(const Json& fraction) {
-  return fmt::format("{:.1f}%", fraction.get<double>() * 100);
-}
-
-std::string size_text(const Json& bytes) {
-  constexpr std::array kUnits{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
-  auto amount = bytes.get<double>();
-  std::size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
-  return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 2, kUnits[unit]);
-}
 
 std::string state_name(const Json& node) {
   std::string name = field(node, "state");
@@ -50,34 +22,6 @@ std::string state_name(const Json& node) {
 
 std::string up_or_down(const Json& node) {
   return node.at("up").get<bool>() ? "Up" : "Down";
-}
-
-std::string heading(const std::string& title) {
-  return fmt::format("{}\n{}\n", title, std::string(title.size(), '='));
-}
-
-std::string table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      text += fmt::format("{:<{}}  ", row[i], widths[i]);
-    }
-    text += row.back() + '\n';
-  }
-  return text;
-}
-
-std::string lines(const Fields& fields, std::string_view indent, std::string_view separator,
-                  std::size_t label_width = 0) {
-  std::string text;
-  for (const auto& [label, value] : fields) {
-    text += fmt::format("{}{:<{}}{}{}\n", indent, label, label_width, separator, value);
-  }
-  return text;
 }
 
 // One table per datacenter, each under its heading and the legend.
@@ -95,19 +39,6 @@ std::string by_datacenter(const std::vector<Json>& items, std::string_view legen
                         table(rows));
   }
   return text;
-}
-
-// Shorter first, which puts 10.0.0.9 before 10.0.0.10.
-std::vector<Json> by_address(const Json& nodes) {
-  std::multimap<std::pair<std::size_t, std::string>, const Json*> order;
-  for (const auto& node : nodes) {
-    const std::string address = field(node, "address");
-    order.emplace(std::pair(address.size(), address), &node);
-  }
-  std::vector<Json> sorted;
-  sorted.reserve(order.size());
-  for (const auto& [key, node] : order) sorted.push_back(*node);
-  return sorted;
 }
 
 Row status_row(const Json& node) {

@@ -15,6 +15,9 @@ namespace gyre {
 // A file of this name in a data directory means that its node has left the cluster.
 inline constexpr const char* kRetiredMark = "DECOMMISSIONED";
 
+// This one means that the cluster has removed the node, whose data is still there.
+inline constexpr const char* kRemovedMark = "REMOVED";
+
 // What the operator asked of `gyre node`, each value checked on its own.
 struct NodeOptions {
   std::filesystem::path data_dir;
