@@ -20,7 +20,7 @@ bool is_news(const NodeState* before, NodeState after) {
   if (before == nullptr) return true;
   after.revision = before->revision;
   after.load_bytes = before->load_bytes;
-  after.sync_permille = before->sync_permille;
+  after.transfer = before->transfer;
   return after != *before;
 }
 
@@ -90,8 +90,10 @@ void Gossiper::set_ring(std::shared_ptr<const Topology> topology) {
   INVARIANT(topology != nullptr);
   const bool first = epoch() == 0;
   std::set<NodeId> members;
-  for (const Member& member : topology->ring().members) members.insert(member.id);
-  for (const NodeId id : topology->ring().removed) detector_.forget(id);
+  for (const Member& member : topology->ring().members) {
+    if (!member.lost) members.insert(member.id);
+  }
+  for (const Removal& removal : topology->ring().removed) detector_.forget(removal.id);
   clock_.set_members(std::move(members));
   table_.set_ring(std::move(topology));
   if (first && started_) ping_members();

@@ -41,7 +41,8 @@ bool is_well_formed(const NodeState& state) {
   const bool refutable = state.revision < std::numeric_limits<std::uint32_t>::max();
   return state.id && refutable && !state.address.empty() &&
          state.address.size() <= kMaxAddressBytes && std::ranges::all_of(state.address, visible) &&
-         state.sync_permille <= 1000 && !find_flaw(state.profile);
+         state.transfer.permille <= 1000 && state.transfer.stall <= Stall::contended &&
+         state.requests.size() <= kMostRequests && !find_flaw(state.profile);
 }
 
 NodeTable::NodeTable(NodeState self) : self_(self.id), hashes_(kBuckets) {
@@ -59,7 +60,7 @@ bool NodeTable::is_member(NodeId id) const {
 
 void NodeTable::set_ring(std::shared_ptr<const Topology> topology) {
   topology_ = std::move(topology);
-  for (const NodeId id : topology_->ring().removed) {
+  for (const auto& [id, parting] : topology_->ring().removed) {
     removed_.insert(id);
     if (id != self_) nodes_.erase(id);
   }

@@ -2,7 +2,9 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "ring/support/fields.hpp"
 
@@ -44,5 +46,8 @@ template <typename Kind>
 std::string to_string(const Uuid<Kind>& id) {
   return uuid_text(id.high, id.low);
 }
+
+// Empty unless `text` is a UUID other than zero.
+std::optional<NodeId> parse_node_id(std::string_view text);
 
 }  // namespace gyre

@@ -15,9 +15,14 @@ using Flaw = std::optional<std::string>;
 Flaw member_flaw(const Member& member, const Ring& ring) {
   if (member.number >= ring.next_number) return "its number has not been given out yet";
   if (member.state > MemberState::leaving) return "its state is unknown";
-  if (member.state != MemberState::normal && !ring.joint) {
-    return "it is joining or leaving outside a transition";
+  if (member.parting > Parting::lost) return "its reason for leaving is unknown";
+  if ((member.state != MemberState::normal || member.next_weight) && !ring.joint) {
+    return "it is joining, leaving or changing its weight outside a transition";
   }
+  if (member.lost && ring.joint && member.state != MemberState::leaving) {
+    return "it is lost, but stays";
+  }
+  if (Flaw flaw = weight_flaw(member.next_weight.value_or(1))) return flaw;
   return find_flaw(member.profile);
 }
 
@@ -35,7 +40,8 @@ Flaw membership_flaw(const Ring& ring) {
       return fmt::format("member {}: {}", to_string(member.id), *flaw);
     }
   }
-  for (const NodeId id : ring.removed) {
+  for (const auto& [id, parting] : ring.removed) {
+    if (parting > Parting::lost) return "the reason for a removal is unknown";
     if (!ids.insert(id).second) {
       return fmt::format("removed node {} is a member, or is listed twice", to_string(id));
     }
@@ -53,6 +59,7 @@ Flaw layout_flaw(const Layout& layout, const Ring& ring, MemberState barred) {
       layout.tokens.end()) {
     return "the tokens do not ascend";
   }
+  bool survives = false;
   for (const auto& [token, number] : layout.tokens) {
     const Member* owner = find_member(ring.members, number);
     if (owner == nullptr) return fmt::format("token {} belongs to no member", token.value);
@@ -63,8 +70,9 @@ Flaw layout_flaw(const Layout& layout, const Ring& ring, MemberState barred) {
       return fmt::format("token {} belongs to a member that {}", token.value,
                          barred == MemberState::joining ? "has not joined yet" : "is leaving");
     }
+    survives = survives || !owner->lost;
   }
-  return {};
+  return survives ? Flaw{} : "all its members are lost";
 }
 
 Flaw layouts_flaw(const std::vector<Layout>& layouts, const Ring& ring, MemberState barred) {
@@ -119,6 +127,18 @@ const Member* find_member(std::span<const Member> members, MemberNumber number) 
   return found != members.end() && found->number == number ? &*found : nullptr;
 }
 
+const Member* find_member(std::span<const Member> members, NodeId id) {
+  const auto found = std::ranges::find(members, id, &Member::id);
+  return found != members.end() ? &*found : nullptr;
+}
+
+std::optional<Parting> find_parting(const Ring& ring, NodeId id) {
+  const auto removal = std::ranges::find(ring.removed, id, &Removal::id);
+  if (removal != ring.removed.end()) return removal->parting;
+  const Member* member = find_member(ring.members, id);
+  return member != nullptr && member->lost ? std::optional(Parting::lost) : std::nullopt;
+}
+
 std::optional<std::string> name_flaw(std::string_view what, std::string_view name) {
   if (name.empty()) return fmt::format("the {} name is empty", what);
   if (name.size() > kLongestName) {
@@ -137,13 +157,16 @@ std::optional<std::string> name_flaw(std::string_view what, std::string_view nam
   return {};
 }
 
+std::optional<std::string> weight_flaw(double weight) {
+  if (weight >= kLeastWeight && weight <= kMostWeight) return {};
+  return fmt::format("the weight {} is not between {} and {}", weight, kLeastWeight, kMostWeight);
+}
+
 std::optional<std::string> find_flaw(const Profile& profile) {
   if (Flaw flaw = name_flaw("datacenter", profile.dc)) return flaw;
   if (Flaw flaw = name_flaw("rack", profile.rack)) return flaw;
   if (Flaw flaw = name_flaw("host", profile.host)) return flaw;
-  if (profile.weight >= kLeastWeight && profile.weight <= kMostWeight) return {};
-  return fmt::format("the weight {} is not between {} and {}", profile.weight, kLeastWeight,
-                     kMostWeight);
+  return weight_flaw(profile.weight);
 }
 
 std::optional<std::string> find_flaw(const Ring& ring) {

@@ -33,14 +33,28 @@ struct Profile {
 
 enum class MemberState : std::uint8_t { normal, joining, leaving };
 
+// Why a node is a member no more.
+enum class Parting : std::uint8_t { decommissioned, removed, replaced, aborted, lost };
+
 struct Member {
   NodeId id;
   MemberNumber number{};
   Profile profile;
   MemberState state = MemberState::normal;
-  GYRE_FIELDS(id, number, profile, state)
+  Parting parting = Parting::decommissioned;  // If it is leaving.
+  std::optional<double> next_weight;          // If the transition changes it.
+  bool lost = false;                          // Declared dead for good. See declare_lost().
+  GYRE_FIELDS(id, number, profile, state, parting, next_weight, lost)
 
   bool operator==(const Member&) const = default;
+};
+
+struct Removal {
+  NodeId id;
+  Parting parting = Parting::decommissioned;
+  GYRE_FIELDS(id, parting)
+
+  bool operator==(const Removal&) const = default;
 };
 
 struct VirtualNode {
@@ -83,22 +97,31 @@ struct Keyspace {
 struct Ring {
   ClusterId cluster;
   Epoch epoch = 0;
-  bool joint = false;           // A transition is under way.
-  std::vector<Member> members;  // Ascending by number.
-  std::vector<NodeId> removed;  // Never admitted again.
+  bool joint = false;            // A transition is under way.
+  std::vector<Member> members;   // Ascending by number.
+  std::vector<Removal> removed;  // Never admitted again.
   MemberNumber next_number{1};
   std::vector<Placement> placements;
   std::vector<Keyspace> keyspaces;
-  GYRE_FIELDS(cluster, epoch, joint, members, removed, next_number, placements, keyspaces)
+  Epoch committed = 0;         // The last that a commit began.
+  Epoch aborted = 0;           // The last that an operator's abort began.
+  std::uint64_t begun_at = 0;  // When the transition was proposed, by the ballot clock.
+  GYRE_FIELDS(cluster, epoch, joint, members, removed, next_number, placements, keyspaces,
+              committed, aborted, begun_at)
 
   bool operator==(const Ring&) const = default;
 };
 
 // Null if there is none. `members` must be ascending by number.
 const Member* find_member(std::span<const Member> members, MemberNumber number);
+const Member* find_member(std::span<const Member> members, NodeId id);
+
+// Why the ring has no place for that node, if it was removed or is lost.
+std::optional<Parting> find_parting(const Ring& ring, NodeId id);
 
 // Why `name` cannot name a `what` (such as "rack"), if so.
 std::optional<std::string> name_flaw(std::string_view what, std::string_view name);
+std::optional<std::string> weight_flaw(double weight);
 
 // What is wrong with a profile or ring that came from outside this process, if anything.
 // Everything else in ring/ assumes values that pass.

@@ -1,11 +1,32 @@
 #include "ring/topology.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "ring/overlay.hpp"
 #include "ring/walk.hpp"
 
 namespace gyre {
+namespace {
+
+// A set that lost its majority shrinks to its survivors, or with none, starts afresh on the nodes
+// that the walk meets next. Any other keeps its lost members, since a majority of what is left
+// need not meet every earlier majority.
+std::vector<Route> without_lost(std::span<const Route> routes, std::vector<Layout> layouts,
+                                std::span<const Member> members) {
+  const auto is_lost = [&](MemberNumber number) { return find_member(members, number)->lost; };
+  for (Layout& layout : layouts) {
+    std::erase_if(layout.tokens, [&](const VirtualNode& token) { return is_lost(token.owner); });
+  }
+  return overlay(routes, routes_of(layouts, members), [&](Route& route, const ReplicaSet& afresh) {
+    ReplicaSet survivors;
+    std::ranges::remove_copy_if(route.current, std::back_inserter(survivors), is_lost);
+    if (survivors.size() >= majority_of(route.current.size())) return;
+    route.current = survivors.empty() ? afresh : survivors;
+  });
+}
+
+}  // namespace
 
 bool contains(const ReplicaSet& replicas, MemberNumber member) {
   return std::ranges::find(replicas, member) != replicas.end();
@@ -30,6 +51,9 @@ Topology::Topology(Ring ring) : ring_(std::move(ring)) {
   for (const Placement& placement : ring_.placements) {
     RouteTable& table = tables_.emplace_back();
     table.routes = routes_of(placement.current, ring_.members);
+    if (std::ranges::any_of(ring_.members, &Member::lost)) {
+      table.routes = without_lost(table.routes, placement.current, ring_.members);
+    }
     if (!placement.next.empty()) {
       table.routes = difference(table.routes, routes_of(placement.next, ring_.members));
     }
@@ -58,6 +82,13 @@ const Keyspace* Topology::keyspace(Generation generation) const {
 
 std::span<const Route> Topology::routes(const Keyspace& keyspace) const {
   return tables_[keyspace.placement].routes;
+}
+
+std::vector<std::span<const Route>> Topology::routes_by_placement() const {
+  std::vector<std::span<const Route>> routes;
+  routes.reserve(tables_.size());
+  for (const RouteTable& table : tables_) routes.emplace_back(table.routes);
+  return routes;
 }
 
 const Route& Topology::route(const Keyspace& keyspace, Token token) const {

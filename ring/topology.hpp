@@ -58,6 +58,9 @@ class Topology {
   // a key's token and reaches to just before the next route.
   std::span<const Route> routes(const Keyspace& keyspace) const;
 
+  // The routes of each placement, which many keyspaces may share.
+  std::vector<std::span<const Route>> routes_by_placement() const;
+
   // `token` must be a key's token.
   const Route& route(const Keyspace& keyspace, Token token) const;
 

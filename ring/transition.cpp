@@ -10,11 +10,15 @@
 
 #include "ring/planner/planner.hpp"
 #include "ring/support/invariant.hpp"
+#include "ring/topology.hpp"
+#include "ring/walk.hpp"
 
 namespace gyre {
 namespace {
 
 using Obstacle = std::optional<std::string>;
+
+constexpr Epoch kLeapOnLoss = 1000;
 
 void admit(Ring& ring, const Candidate& candidate, MemberState state) {
   ring.members.push_back({candidate.id, ring.next_number, candidate.profile, state});
@@ -28,26 +32,37 @@ bool is_leaving(const Member& member) {
 Obstacle naming_obstacle(const Ring& ring, const Change& change) {
   std::map<NodeId, const Member*> members;
   for (const Member& member : ring.members) members[member.id] = &member;
-  const std::set<NodeId> removed(ring.removed.begin(), ring.removed.end());
+  std::set<NodeId> removed;
+  for (const Removal& removal : ring.removed) removed.insert(removal.id);
   const auto about = [](NodeId id, std::string_view problem) {
     return fmt::format("node {}: {}", to_string(id), problem);
   };
 
-  std::vector<NodeId> named = change.leave;
+  std::vector<NodeId> named = change.remove;
+  for (const Candidate& candidate : change.join) {
+    if (candidate.replaces) named.push_back(candidate.replaces);
+  }
+  for (const Member& member : ring.members) {
+    if (member.lost && std::ranges::count(named, member.id) == 0) {
+      return about(member.id, "it is lost, and must be removed first");
+    }
+  }
+  named.insert(named.end(), change.leave.begin(), change.leave.end());
   for (const Reweight& reweight : change.reweight) named.push_back(reweight.id);
   for (const NodeId id : named) {
     if (!members.contains(id)) return about(id, "it is not a member");
   }
   for (const auto& [id, weight] : change.reweight) {
-    Profile profile = members[id]->profile;
-    profile.weight = weight;
-    if (const auto flaw = find_flaw(profile)) return about(id, *flaw);
+    if (const auto flaw = weight_flaw(weight)) return about(id, *flaw);
   }
-  for (const auto& [id, profile] : change.join) {
+  for (const auto& [id, profile, replaces] : change.join) {
     if (!id) return "a joining node has no id";
     if (members.contains(id)) return about(id, "it is a member already");
     if (removed.contains(id)) return about(id, "it was removed, and cannot join again");
     if (const auto flaw = find_flaw(profile)) return about(id, *flaw);
+    if (replaces && !can_replace(profile, *members[replaces])) {
+      return about(id, "its datacenter, rack or weight is not that of the node that it replaces");
+    }
     named.push_back(id);
   }
   std::ranges::sort(named);
@@ -58,12 +73,79 @@ Obstacle naming_obstacle(const Ring& ring, const Change& change) {
 // The joint ring's members, without its tokens.
 void change_members(Ring& ring, const Change& change) {
   const auto member = [&](NodeId id) { return std::ranges::find(ring.members, id, &Member::id); };
-  for (const NodeId id : change.leave) member(id)->state = MemberState::leaving;
-  for (const auto& [id, weight] : change.reweight) member(id)->profile.weight = weight;
-  for (const Candidate& candidate : change.join) admit(ring, candidate, MemberState::joining);
+  const auto dismiss = [&](NodeId id, Parting parting) {
+    const auto leaver = member(id);
+    leaver->state = MemberState::leaving;
+    leaver->parting = leaver->lost ? Parting::lost : parting;
+  };
+  for (const NodeId id : change.leave) dismiss(id, Parting::decommissioned);
+  for (const NodeId id : change.remove) dismiss(id, Parting::removed);
+  for (const auto& [id, weight] : change.reweight) member(id)->next_weight = weight;
+  for (const Candidate& candidate : change.join) {
+    if (candidate.replaces) dismiss(candidate.replaces, Parting::replaced);
+    admit(ring, candidate, MemberState::joining);
+  }
+}
+
+std::vector<Member> members_during(const Ring& stable, const Change& change) {
+  Ring changed{.members = stable.members, .next_number = stable.next_number};
+  change_members(changed, change);
+  return std::move(changed.members);
+}
+
+std::vector<Member> members_after(std::vector<Member> members) {
+  std::erase_if(members, is_leaving);
+  for (Member& member : members) {
+    member.state = MemberState::normal;
+    member.profile.weight = std::exchange(member.next_weight, {}).value_or(member.profile.weight);
+  }
+  return members;
+}
+
+// A layout and the members that it was planned for.
+struct Footing {
+  Layout layout;
+  std::vector<Member> members;
+};
+
+// Gives `heir` the tokens of `dead`, unless the walk would then change for anyone else: which
+// happens where hosts separate the replicas, and the two share theirs with different nodes.
+bool inherit(Footing& footing, const Member& dead, const Member& heir) {
+  Footing changed = footing;
+  for (VirtualNode& token : changed.layout.tokens) {
+    if (token.owner == dead.number) token.owner = heir.number;
+  }
+  std::erase_if(changed.members, [&](const Member& member) { return member.id == dead.id; });
+  changed.members.push_back(heir);
+
+  auto expected = walk(footing.layout, footing.members);
+  for (ReplicaSet& replicas : expected) std::ranges::replace(replicas, dead.number, heir.number);
+  if (!std::ranges::equal(expected, walk(changed.layout, changed.members),
+                          std::ranges::is_permutation)) {
+    return false;
+  }
+  footing = std::move(changed);
+  return true;
+}
+
+Layout next_layout(Footing footing, const Ring& joint, const Change& change) {
+  bool inherited_all = change.leave.empty() && change.remove.empty() && change.reweight.empty();
+  for (const Candidate& candidate : change.join) {
+    const bool inherited =
+        candidate.replaces && inherit(footing, *find_member(joint.members, candidate.replaces),
+                                      *find_member(joint.members, candidate.id));
+    inherited_all = inherited_all && inherited;
+  }
+  if (inherited_all) return std::move(footing.layout);
+  return plan_layout(footing.layout, footing.members, members_after(joint.members));
 }
 
 }  // namespace
+
+bool can_replace(const Profile& profile, const Member& member) {
+  return profile.dc == member.profile.dc && profile.rack == member.profile.rack &&
+         profile.weight == member.profile.weight;
+}
 
 Ring found_ring(ClusterId cluster, const std::vector<Candidate>& founders) {
   INVARIANT(!founders.empty());
@@ -81,26 +163,40 @@ Ring found_ring(ClusterId cluster, const std::vector<Candidate>& founders) {
 
 std::optional<std::string> find_obstacle(const Ring& ring, const Change& change) {
   if (ring.joint) return "another change is under way";
-  if (ring.epoch > std::numeric_limits<Epoch>::max() - 2) return "the ring has run out of epochs";
+  if (ring.epoch > std::numeric_limits<Epoch>::max() - 2 * kLeapOnLoss)
+    return "the ring has run out of epochs";
   if (change.join.size() >
       std::numeric_limits<std::uint32_t>::max() - static_cast<std::uint32_t>(ring.next_number)) {
     return "the ring has run out of member numbers";
   }
   if (Obstacle obstacle = naming_obstacle(ring, change)) return obstacle;
 
-  Ring changed{.members = ring.members, .next_number = ring.next_number};
-  change_members(changed, change);
-  std::set<std::string_view> inhabited;
-  for (const Member& member : changed.members) {
-    if (!is_leaving(member)) inhabited.insert(member.profile.dc);
-  }
+  const auto members = members_during(ring, change);
   for (const Placement& placement : ring.placements) {
     for (const Layout& layout : placement.current) {
-      if (inhabited.contains(layout.dc)) continue;
+      if (count_copies(layout, members, MemberState::leaving) > 0) continue;
       return fmt::format("no node would be left to hold the data of datacenter {}", layout.dc);
     }
   }
   return {};
+}
+
+std::size_t count_copies(const Layout& layout, std::span<const Member> members,
+                         MemberState ignored) {
+  const auto nodes = std::ranges::count_if(members, [&](const Member& member) {
+    return member.state != ignored && member.profile.dc == layout.dc;
+  });
+  return std::min<std::size_t>(layout.replicas, nodes);
+}
+
+bool loses_copies(const Ring& stable, const Change& change) {
+  const auto members = members_during(stable, change);
+  return std::ranges::any_of(stable.placements, [&](const Placement& placement) {
+    return std::ranges::any_of(placement.current, [&](const Layout& layout) {
+      return count_copies(layout, members, MemberState::leaving) <
+             count_copies(layout, members, MemberState::joining);
+    });
+  });
 }
 
 Ring begin_transition(const Ring& stable, const Change& change) {
@@ -109,12 +205,9 @@ Ring begin_transition(const Ring& stable, const Change& change) {
   ++ring.epoch;
   ring.joint = true;
   change_members(ring, change);
-
-  std::vector<Member> staying = ring.members;
-  std::erase_if(staying, is_leaving);
   for (Placement& placement : ring.placements) {
     for (const Layout& layout : placement.current) {
-      placement.next.push_back(plan_layout(layout, stable.members, staying));
+      placement.next.push_back(next_layout({layout, stable.members}, ring, change));
     }
   }
   return ring;
@@ -123,15 +216,51 @@ Ring begin_transition(const Ring& stable, const Change& change) {
 Ring commit_transition(const Ring& joint) {
   INVARIANT(joint.joint);
   Ring ring = joint;
-  ++ring.epoch;
+  ring.committed = ++ring.epoch;
   ring.joint = false;
   for (const Member& member : ring.members) {
-    if (is_leaving(member)) ring.removed.push_back(member.id);
+    if (is_leaving(member)) ring.removed.push_back({member.id, member.parting});
   }
-  std::erase_if(ring.members, is_leaving);
-  for (Member& member : ring.members) member.state = MemberState::normal;
+  ring.members = members_after(std::move(ring.members));
   for (Placement& placement : ring.placements) {
     if (!placement.next.empty()) placement.current = std::exchange(placement.next, {});
+  }
+  return ring;
+}
+
+Ring undo_transition(const Ring& joint) {
+  INVARIANT(joint.joint);
+  Ring ring = joint;
+  ++ring.epoch;
+  ring.joint = false;
+  std::erase_if(ring.members,
+                [](const Member& member) { return member.state == MemberState::joining; });
+  for (Member& member : ring.members) {
+    member = {
+        .id = member.id, .number = member.number, .profile = member.profile, .lost = member.lost};
+  }
+  for (Placement& placement : ring.placements) placement.next.clear();
+  return ring;
+}
+
+Ring abort_changes(const Ring& ring, std::span<const Candidate> waiting) {
+  Ring next = ring.joint ? undo_transition(ring) : ring;
+  next.aborted = next.epoch = ring.epoch + 1;
+  for (const Member& member : ring.members) {
+    if (member.state == MemberState::joining) next.removed.push_back({member.id, Parting::aborted});
+  }
+  for (const Candidate& candidate : waiting) {
+    next.removed.push_back({candidate.id, Parting::aborted});
+  }
+  return next;
+}
+
+Ring declare_lost(const Ring& stable, std::span<const NodeId> lost) {
+  INVARIANT(!stable.joint);
+  Ring ring = stable;
+  ring.epoch += kLeapOnLoss;
+  for (Member& member : ring.members) {
+    member.lost = member.lost || std::ranges::count(lost, member.id) > 0;
   }
   return ring;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ring/ring.hpp"
+#include "ring/requests.hpp"
 #include "storage/record.hpp"
 #include "storage/store.hpp"
 
@@ -16,8 +16,10 @@ struct Identity {
   std::uint32_t boot = 0;
   std::string cluster_name;
   Profile profile;
-  bool leaving = false;
-  GYRE_FIELDS(id, boot, cluster_name, profile, leaving)
+  bool reweighted = false;  // So the weight that it is started with may be out of date.
+  std::vector<ChangeRequest> requests;
+  StreamLimit stream_limit;
+  GYRE_FIELDS(id, boot, cluster_name, profile, reweighted, requests, stream_limit)
 };
 
 // Where another node was last seen, so that a restart does not depend on the seeds.

@@ -8,6 +8,7 @@
 
 #include "node/config/address.hpp"
 #include "node/config/secrets.hpp"
+#include "ring/ids.hpp"
 #include "ring/support/time.hpp"
 
 namespace gyre {
@@ -31,6 +32,8 @@ struct NodeOptions {
   std::optional<std::string> rack;
   std::optional<std::string> host_name;
   std::optional<double> weight;
+
+  std::optional<NodeId> replace;
 
   std::optional<Secrets> secrets;
   bool plaintext_clients = false;

@@ -1,50 +1,24 @@
 #include "node/core/admin.hpp"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <span>
-#include <stdexcept>
 #include <utility>
 
+#include "node/core/admin_request.hpp"
 #include "node/core/census.hpp"
+#include "node/core/changes.hpp"
 #include "node/core/node.hpp"
-#include "node/core/reports.hpp"
-#include "node/handoff/duties.hpp"
 #include "node/repair/repair.hpp"
 #include "node/version.hpp"
 
 namespace gyre {
 namespace {
 
-// Thrown with the cause and the remedy, before `done` has been used.
-struct Refused : std::runtime_error {
-  using runtime_error::runtime_error;
-};
-
-struct Request {
-  const Administered& node;
-  std::span<const std::string> arguments;
-  Callback<AdminReply> done;
-};
-
-AdminReply success(const Json& report) {
-  return {true, report.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
-
-std::string in_quotes(std::string_view text) {
-  return fmt::format("'{}'", absl::CHexEscape(std::string(text.substr(0, 100))));
-}
-
-ClusterView view_of(const Administered& node) {
-  if (!node.context.standing.topology) throw Refused(*node.lobby.obstacle());
-  return {*node.context.standing.topology, *node.membership.gossiper()};
-}
-
-const Keyspace& keyspace_of(const Request& request) {
+const Keyspace& keyspace_of(const AdminRequest& request) {
   const std::string name = request.arguments.empty() ? "0" : request.arguments.front();
   for (const auto& keyspace : view_of(request.node).topology.ring().keyspaces) {
     if (keyspace.name == name || std::to_string(keyspace.db) == name) return keyspace;
@@ -69,7 +43,7 @@ std::size_t damaged_spans(const Administered& node) {
   return node.sync.shard.replica.doubts().spans().size();
 }
 
-void info(Request& request) {
+void info(AdminRequest& request) {
   const Administered& node = request.node;
   const Standing& standing = node.context.standing;
   const Identity& identity = node.membership.identity();
@@ -94,7 +68,7 @@ void info(Request& request) {
                         {"version", kVersion}}));
 }
 
-void tablestats(Request& request) {
+void tablestats(AdminRequest& request) {
   Store& store = request.node.context.store;
   const auto span =
       request.arguments.empty() ? span_of_all_data() : span_of(keyspace_of(request).generation);
@@ -106,22 +80,27 @@ void tablestats(Request& request) {
   });
 }
 
-void netstats(Request& request) {
+void netstats(AdminRequest& request) {
   const Administered& node = request.node;
   const RepairCounts& counts = node.repair.counts();
-  request.done(success({{"received_bytes", node.sync.exchange.received_bytes()},
-                        {"sent_bytes", node.sync.exchange.sent_bytes()},
-                        {"hint_bytes", node.repair.hints().bytes()},
-                        {"hinted_records", counts.hinted_records},
-                        {"dropped_hints", counts.dropped_hints},
-                        {"repaired_records", counts.repaired_records},
-                        {"purged_tombstones", counts.purged_tombstones},
-                        {"expired_keys", counts.expired_keys},
-                        {"scanned_bytes", counts.scanned_bytes},
-                        {"damaged_spans", damaged_spans(node)}}));
+  const bool has_ring = node.context.standing.topology != nullptr;
+  request.done(
+      success({{"received_bytes", node.sync.exchange.received_bytes()},
+               {"sent_bytes", node.sync.exchange.sent_bytes()},
+               {"hint_bytes", node.repair.hints().bytes()},
+               {"hinted_records", counts.hinted_records},
+               {"dropped_hints", counts.dropped_hints},
+               {"repaired_records", counts.repaired_records},
+               {"purged_tombstones", counts.purged_tombstones},
+               {"expired_keys", counts.expired_keys},
+               {"scanned_bytes", counts.scanned_bytes},
+               {"damaged_spans", damaged_spans(node)},
+               {"stream_limit_mib_per_s", mib_per_s(node.membership.identity().stream_limit)},
+               {"change", has_ring ? change_report(view_of(node)) : Json()},
+               {"handoff", has_ring ? handoff_report(view_of(node)) : Json()}}));
 }
 
-void repair(Request& request) {
+void repair(AdminRequest& request) {
   Repair& repair = request.node.repair;
   const std::string& mode = request.arguments.front();
   request.arguments = request.arguments.subspan(1);
@@ -142,7 +121,7 @@ void repair(Request& request) {
                         {"error", status.error}}));
 }
 
-void compact(Request& request) {
+void compact(AdminRequest& request) {
   Store& store = request.node.context.store;
   if (store.room() == Room::none) {
     throw Refused("the disk is full, and compacting needs some room. Free a little first.");
@@ -155,90 +134,46 @@ void compact(Request& request) {
       });
 }
 
-void drain(Request& request) {
+void drain(AdminRequest& request) {
   request.done(success(Json::object()));
   request.node.context.runtime.defer([&host = request.node.host] { host.on_drain_requested(); });
-}
-
-// The transition in which this node would leave, with all that is already waiting.
-Topology plan_departure(const Administered& node) {
-  const ClusterView view = view_of(node);
-  const NodeId self = node.context.standing.id;
-  if (node.membership.removed()) throw Refused("this node has already left its cluster");
-  const Member* member = view.topology.member(self);
-  if (member == nullptr || member->state == MemberState::joining) {
-    throw Refused("this node is still joining; wait until `gyre status` shows it as UN");
-  }
-  const Ring& ring = view.topology.ring();
-  if (member->state == MemberState::leaving) return view.topology;
-
-  const Topology stable(ring.joint ? commit_transition(ring) : ring);
-  Change change = wanted_change(stable, view.gossiper);
-  if (std::count(change.leave.begin(), change.leave.end(), self) == 0) change.leave.push_back(self);
-  if (const auto obstacle = find_obstacle(stable.ring(), change)) {
-    throw Refused(*obstacle + ". Add a node first, or just stop this one.");
-  }
-  return Topology(begin_transition(stable.ring(), change));
-}
-
-void decommission(Request& request) {
-  const auto& mode = request.arguments.front();
-  if (mode != "plan" && mode != "start" && mode != "force") {
-    throw Refused("decommission takes plan, start or force");
-  }
-  const Topology joint = plan_departure(request.node);
-  const ClusterView view{joint, view_of(request.node).gossiper};
-  const Json plan = plan_report(view, joint.ring().keyspaces.front());
-  if (mode == "plan") return request.done(success(plan));
-
-  if (mode == "start" && !request.node.membership.identity().leaving) {
-    if (plan["replicas_after"] < plan["replicas_before"]) {
-      throw Refused(fmt::format(
-          "without this node each key would have {} copies instead of {}. Add a node first, or "
-          "pass --force.",
-          plan["replicas_after"].dump(), plan["replicas_before"].dump()));
-    }
-    for (const auto id : members_that_sync(joint)) {
-      if (view.is_up(id)) continue;
-      throw Refused(fmt::format(
-          "node {} must take over data, but is down. Start it first, or pass --force to wait for "
-          "it.",
-          view.address(joint.member(id)->number)));
-    }
-  }
-  request.node.membership.request_leave(
-      [reply = success(plan), done = std::move(request.done)]() mutable { done(reply); });
 }
 
 struct Verb {
   std::string_view name;
   std::size_t least_arguments;
   std::size_t most_arguments;
-  void (*serve)(Request&);
+  void (*serve)(AdminRequest&);
 };
 
-constexpr std::array<Verb, 12> kVerbs{{
+constexpr std::array<Verb, 18> kVerbs{{
     {"status", 0, 1,
-     [](Request& r) { r.done(success(status_report(view_of(r.node), keyspace_of(r)))); }},
+     [](AdminRequest& r) { r.done(success(status_report(view_of(r.node), keyspace_of(r)))); }},
     {"ring", 0, 1,
-     [](Request& r) { r.done(success(ring_report(view_of(r.node), keyspace_of(r)))); }},
+     [](AdminRequest& r) { r.done(success(ring_report(view_of(r.node), keyspace_of(r)))); }},
     {"getendpoints", 2, 2,
-     [](Request& r) {
+     [](AdminRequest& r) {
        r.done(success(endpoints_report(view_of(r.node), keyspace_of(r), r.arguments[1])));
      }},
     {"describecluster", 0, 0,
-     [](Request& r) {
+     [](AdminRequest& r) {
        r.done(success(cluster_report(view_of(r.node), r.node.membership.identity().cluster_name)));
      }},
     {"gossipinfo", 0, 0,
-     [](Request& r) { r.done(success(gossip_report(view_of(r.node).gossiper))); }},
+     [](AdminRequest& r) { r.done(success(gossip_report(view_of(r.node).gossiper))); }},
     {"info", 0, 0, info},
     {"tablestats", 0, 1, tablestats},
     {"netstats", 0, 0, netstats},
     {"repair", 1, 2, repair},
     {"compact", 0, 0, compact},
     {"drain", 0, 0, drain},
+    {"join", 6, 7, preview_join},
     {"decommission", 1, 1, decommission},
+    {"removenode", 2, 1 + kMostRequests, remove_nodes},
+    {"reweight", 2, 2, reweight},
+    {"abort", 1, 1, abort_change},
+    {"recover", 1, 1 + kMostRequests, recover},
+    {"setstreamthroughput", 0, 1, set_stream_throughput},
 }};
 
 }  // namespace
@@ -249,7 +184,7 @@ void administer(const Administered& node, const std::vector<std::string>& words,
   const auto* verb = std::find_if(kVerbs.begin(), kVerbs.end(),
                                   [&](const Verb& known) { return known.name == name; });
   if (verb == kVerbs.end()) return done({false, "unknown GYRE.ADMIN verb " + in_quotes(name)});
-  Request request{node, std::span(words).subspan(1), std::move(done)};
+  AdminRequest request{node, std::span(words).subspan(1), std::move(done)};
   const auto count = request.arguments.size();
   if (count < verb->least_arguments || count > verb->most_arguments) {
     return request.done({false, "wrong number of arguments for GYRE.ADMIN " + name});

@@ -36,7 +36,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
         messenger_(node.runtime_, node.network_, standing_,
                    [this](Message& message) { dispatch(self_, message); }),
         context_{node.runtime_, standing_, messenger_, node.store_},
-        membership_(context_, notes, node.settings_.seeds, *this),
+        membership_(context_, notes, node.settings_.description, node.settings_.seeds, *this),
         shard_(
             context_, node.settings_.cache_bytes, notes, [this] { return cluster_time(); },
             [this](NodeId to, std::string key) { repair_.hints().add(to, std::move(key)); }),
@@ -131,7 +131,10 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
     repair_.on_ring_adopted();
     publish_progress();
   }
-  void on_departed() override { node_.host_.on_departed(); }
+  void on_stream_limit(std::uint64_t bytes_per_second) override {
+    handoff_.set_limit(bytes_per_second);
+  }
+  void on_departed(Parting parting) override { node_.host_.on_departed(parting); }
   void fail(const std::string& message) override { node_.host_.on_failure(message); }
 
   Node& node_;

@@ -39,8 +39,8 @@ class NodeHost {
   // The node has read its disk. Only from now on may backend() be used.
   virtual void on_started() = 0;
 
-  // The node was decommissioned. It can still finish its commands, and its data is not needed.
-  virtual void on_departed() = 0;
+  // The node is out of its cluster. It can still finish its commands.
+  virtual void on_departed(Parting parting) = 0;
 
   // An operator asks that the node answer the commands that it has started, and stop.
   virtual void on_drain_requested() = 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "ring/advice.hpp"
 #include "ring/walk.hpp"
 
 namespace gyre {
@@ -29,20 +30,51 @@ const std::vector<Layout>& layouts(const Topology& topology, const Keyspace& key
   return topology.ring().placements[keyspace.placement].current;
 }
 
-std::size_t copies(const Topology& topology, const Keyspace& keyspace) {
-  return topology.routes(keyspace).front().current.size();
-}
-
 double sync_progress(const Topology& topology, const NodeState& state) {
   if (topology.member(state.id) == nullptr) return 0;
   if (!topology.ring().joint || state.synced_epoch == topology.epoch()) return 1;
-  // A full figure is left over from an earlier epoch.
-  return state.sync_permille < 1000 ? state.sync_permille / 1000.0 : 0;
+  return state.transfer.epoch == topology.epoch() ? state.transfer.permille / 1000.0 : 0;
 }
 
-bool is_settled(const ClusterView& view) {
-  return !view.topology.ring().joint && wanted_change(view.topology, view.gossiper).empty();
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
 }
+
+// Sums up transfers. They run side by side, so the slowest tells the time left.
+struct Pace {
+  std::uint64_t received_bytes = 0;
+  std::uint64_t bytes_per_second = 0;
+  std::optional<double> seconds_left = 0;
+  bool backing_off = false;
+
+  void add(const NodeState* state, Epoch epoch) {
+    const bool heard = state != nullptr && state->transfer.epoch == epoch;
+    const Transfer transfer = heard ? state->transfer : Transfer{};
+    received_bytes += transfer.received_bytes;
+    if (state != nullptr && state->synced_epoch == epoch) return;
+    if (!heard || state->down || transfer.permille == 0 || transfer.bytes_per_second == 0) {
+      seconds_left.reset();
+      if (!heard || state->down) return;
+    }
+    bytes_per_second += transfer.bytes_per_second;
+    backing_off = backing_off || transfer.backing_off;
+    if (!seconds_left) return;
+    const double bytes_left = static_cast<double>(transfer.received_bytes) *
+                              (1000 - transfer.permille) / transfer.permille;
+    seconds_left =
+        std::max(*seconds_left, bytes_left / static_cast<double>(transfer.bytes_per_second));
+  }
+
+  Json report(double progress, const std::string& stall) const {
+    return {{"progress", progress},
+            {"received_bytes", received_bytes},
+            {"bytes_per_second", bytes_per_second},
+            {"seconds_left", or_null(stall.empty() ? seconds_left : std::nullopt)},
+            {"backing_off", backing_off},
+            {"stall", stall}};
+  }
+};
 
 }  // namespace
 
@@ -58,13 +90,63 @@ bool ClusterView::is_up(NodeId node) const {
 }
 
 bool ClusterView::is_leaving(const Member& member) const {
-  const NodeState* state = gossiper.find(member.id);
-  return member.state == MemberState::leaving || (state != nullptr && state->leaving);
+  const Wishes& wishes = course.wishes();
+  return member.state == MemberState::leaving || member.lost ||
+         std::ranges::any_of(wishes.requests, [&](const ChangeRequest& request) {
+           return request.subject == member.id && request.kind != ChangeRequest::Kind::reweight;
+         });
+}
+
+std::optional<double> ClusterView::next_weight(const Member& member) const {
+  for (const auto& [id, weight] : course.agenda().change.reweight) {
+    if (id == member.id) return weight;
+  }
+  for (const ChangeRequest& request : course.wishes().requests) {
+    if (request.subject == member.id && request.kind == ChangeRequest::Kind::reweight) {
+      return request.weight;
+    }
+  }
+  return member.next_weight;
 }
 
 const char* state_name(const ClusterView& view, const Member& member) {
   if (member.state == MemberState::joining) return "joining";
-  return view.is_leaving(member) ? "leaving" : "normal";
+  if (view.is_leaving(member)) return "leaving";
+  return view.next_weight(member) ? "moving" : "normal";
+}
+
+double mib_per_s(const StreamLimit& limit) {
+  return static_cast<double>(limit.bytes_per_second) / (1U << 20U);
+}
+
+std::vector<std::string> layout_warnings(const std::vector<Layout>& layouts,
+                                         const std::vector<Member>& members) {
+  std::vector<std::string> warnings;
+  for (const Layout& layout : layouts) {
+    std::ranges::move(explain_imbalance(layout, members), std::back_inserter(warnings));
+  }
+  return warnings;
+}
+
+Json change_report(const ClusterView& view) {
+  const Course& course = view.course;
+  if (course.is_settled()) return {};
+  Pace pace;
+  for (const auto& [id, share] : course.fetchers())
+    pace.add(view.gossiper.find(id), course.epoch());
+  if (!view.topology.ring().joint) pace.seconds_left.reset();
+  Json report{{"running", view.topology.ring().joint || course.is_aborting()}};
+  report.update(pace.report(course.progress(), course.explain_stall()));
+  return report;
+}
+
+Json handoff_report(const ClusterView& view) {
+  const NodeState& self = view.gossiper.self();
+  if (!view.course.fetchers().contains(self.id)) return {};
+  Pace pace;
+  pace.add(&self, view.course.epoch());
+  return pace.report(sync_progress(view.topology, self),
+                     explain_transfer_stall(self, view.gossiper));
 }
 
 Json status_report(const ClusterView& view, const Keyspace& keyspace) {
@@ -73,8 +155,12 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
   auto owns = topology.ownership(keyspace);
   std::map<MemberNumber, std::size_t> tokens;
   std::size_t wanted = 0;
+  std::size_t actual = 0;
+  std::vector<Member> placed = topology.ring().members;
+  std::erase_if(placed, [](const Member& member) { return member.state == MemberState::joining; });
   for (const auto& layout : layouts(topology, keyspace)) {
     wanted += layout.replicas;
+    actual += count_copies(layout, placed, MemberState::joining);
     for (const auto& token : layout.tokens) ++tokens[token.owner];
   }
 
@@ -84,6 +170,8 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
     const NodeState state = known != nullptr ? *known : NodeState{};
     Json node = describe_node(member.id, state.address, member.profile, view.is_up(member.id));
     node.update({{"state", state_name(view, member)},
+                 {"next_weight", or_null(view.next_weight(member))},
+                 {"lost", member.lost},
                  {"owns", owns[member.number]},
                  {"load_bytes", state.load_bytes},
                  {"mending", state.mending},
@@ -94,13 +182,17 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
     nodes.push_back(std::move(node));
   };
   for (const auto& member : topology.ring().members) add(member);
-  for (const auto& [id, profile] : wanted_change(topology, gossiper).join) {
-    add({id, {}, profile, MemberState::joining});
+  for (const Candidate& joiner : view.course.wishes().joins) {
+    add({joiner.id, {}, joiner.profile, MemberState::joining});
   }
   return {{"epoch", topology.epoch()},
-          {"settled", is_settled(view)},
+          {"settled", view.course.is_settled()},
           {"self", to_string(gossiper.self().id)},
-          {"replicas", {{"wanted", wanted}, {"actual", copies(topology, keyspace)}}},
+          {"replicas", {{"wanted", wanted}, {"actual", actual}}},
+          {"change", change_report(view)},
+          {"aborted_epoch", topology.ring().aborted},
+          {"stream_limit_mib_per_s", mib_per_s(gossiper.self().stream_limit)},
+          {"warnings", layout_warnings(layouts(topology, keyspace), placed)},
           {"nodes", std::move(nodes)}};
 }
 
@@ -112,6 +204,7 @@ Json ring_report(const ClusterView& view, const Keyspace& keyspace) {
       const auto& [token, number] = layout.tokens[i];
       const Member& owner = *view.topology.member(number);
       ascending.emplace(token, Json{{"token", std::to_string(token.value)},
+                                    {"id", to_string(owner.id)},
                                     {"address", view.address(number)},
                                     {"dc", owner.profile.dc},
                                     {"rack", owner.profile.rack},
@@ -139,7 +232,7 @@ Json endpoints_report(const ClusterView& view, const Keyspace& keyspace, std::st
 Json cluster_report(const ClusterView& view, const std::string& name) {
   const Ring& ring = view.topology.ring();
   std::size_t up = 0;
-  std::size_t joining = wanted_change(view.topology, view.gossiper).join.size();
+  std::size_t joining = view.course.wishes().joins.size();
   std::size_t leaving = 0;
   std::map<std::string, std::multiset<std::string>> racks;
   for (const auto& member : ring.members) {
@@ -164,7 +257,7 @@ Json cluster_report(const ClusterView& view, const std::string& name) {
   return {{"name", name},
           {"id", to_string(ring.cluster)},
           {"epoch", ring.epoch},
-          {"settled", is_settled(view)},
+          {"settled", view.course.is_settled()},
           {"partitioner", "Redis slot, then XXH3"},
           {"nodes",
            {{"up", up},
@@ -181,50 +274,13 @@ Json gossip_report(const Gossiper& gossiper) {
     Json node = describe_node(id, state.address, state.profile, !state.down);
     node.update({{"boot", state.boot},
                  {"revision", state.revision},
-                 {"leaving", state.leaving},
+                 {"leaving", std::ranges::count(state.requests, ChangeRequest::Kind::leave,
+                                                &ChangeRequest::kind) > 0},
                  {"synced_epoch", state.synced_epoch},
                  {"load_bytes", state.load_bytes}});
     nodes.push_back(std::move(node));
   }
   return {{"nodes", std::move(nodes)}};
-}
-
-Json plan_report(const ClusterView& view, const Keyspace& keyspace) {
-  const Topology& joint = view.topology;
-  const Topology after(commit_transition(joint.ring()));
-  auto owns_before = joint.ownership(keyspace);
-  auto owns_after = after.ownership(keyspace);
-  Json nodes = Json::array();
-  for (const auto& member : joint.ring().members) {
-    nodes.push_back({{"id", to_string(member.id)},
-                     {"address", view.address(member.number)},
-                     {"owns_before", owns_before[member.number]},
-                     {"owns_after", owns_after[member.number]}});
-  }
-
-  std::map<std::pair<MemberNumber, MemberNumber>, double> moved;
-  for (const auto& route : joint.routes(keyspace)) {
-    auto loser = route.current.begin();
-    for (const auto gainer : route.next) {
-      if (!route.gained_by(gainer)) continue;
-      loser = std::find_if(loser, route.current.end(),
-                           [&](MemberNumber member) { return !contains(route.next, member); });
-      const auto from = loser != route.current.end() ? *loser++ : route.current.front();
-      moved[{from, gainer}] += route.range.fraction();
-    }
-  }
-  Json moves = Json::array();
-  for (const auto& [between, fraction] : moved) {
-    moves.push_back({{"from", view.address(between.first)},
-                     {"to", view.address(between.second)},
-                     {"fraction", fraction}});
-  }
-  return {{"id", to_string(view.gossiper.self().id)},
-          {"address", view.gossiper.self().address},
-          {"replicas_before", copies(joint, keyspace)},
-          {"replicas_after", copies(after, keyspace)},
-          {"nodes", std::move(nodes)},
-          {"moves", std::move(moves)}};
 }
 
 }  // namespace gyre

@@ -14,11 +14,15 @@ using Json = nlohmann::ordered_json;
 struct ClusterView {
   const Topology& topology;
   const Gossiper& gossiper;
+  const Course& course;
 
   // Empty if it is not known yet.
   std::string address(MemberNumber member) const;
   bool is_up(NodeId node) const;
   bool is_leaving(const Member& member) const;
+
+  // The weight that it is on its way to, if any.
+  std::optional<double> next_weight(const Member& member) const;
 };
 
 Json status_report(const ClusterView& view, const Keyspace& keyspace);
@@ -27,8 +31,15 @@ Json endpoints_report(const ClusterView& view, const Keyspace& keyspace, std::st
 Json cluster_report(const ClusterView& view, const std::string& name);
 Json gossip_report(const Gossiper& gossiper);
 
-// What the transition of the view's joint ring does to the keyspace.
-Json plan_report(const ClusterView& view, const Keyspace& keyspace);
+// How the change that is running or waiting gets on, and this node's part in it. Null if none.
+Json change_report(const ClusterView& view);
+Json handoff_report(const ClusterView& view);
+
+double mib_per_s(const StreamLimit& limit);
+
+// Why shares cannot follow weights in these layouts, and which racks are too much to lose.
+std::vector<std::string> layout_warnings(const std::vector<Layout>& layouts,
+                                         const std::vector<Member>& members);
 
 const char* state_name(const ClusterView& view, const Member& member);
 

@@ -11,19 +11,6 @@ std::size_t spare(const ReplicaSet& replicas) {
   return replicas.size() - majority_of(replicas.size());
 }
 
-template <typename Matches>
-std::vector<NodeId> next_members_that(const Topology& topology, Matches matches) {
-  std::set<NodeId> members;
-  for (const auto& keyspace : topology.ring().keyspaces) {
-    for (const auto& route : topology.routes(keyspace)) {
-      for (const auto member : route.next) {
-        if (matches(route, member)) members.insert(topology.member(member)->id);
-      }
-    }
-  }
-  return {members.begin(), members.end()};
-}
-
 }  // namespace
 
 bool must_sync(const Route& route, MemberNumber member) {
@@ -43,13 +30,26 @@ std::vector<Stretch> stretches_to_sync(const Topology& topology, MemberNumber me
   return stretches;
 }
 
-std::vector<NodeId> members_that_sync(const Topology& topology) {
-  return next_members_that(topology, must_sync);
+std::map<NodeId, double> shares_to_sync(const Topology& topology) {
+  std::map<NodeId, double> shares;
+  for (const auto routes : topology.routes_by_placement()) {
+    for (const Route& route : routes) {
+      for (const auto member : route.next) {
+        if (must_sync(route, member)) shares[topology.member(member)->id] += route.range.fraction();
+      }
+    }
+  }
+  return shares;
 }
 
 std::vector<NodeId> members_left_alone(const Topology& topology) {
-  return next_members_that(topology,
-                           [](const Route& route, MemberNumber) { return route.next.size() == 1; });
+  std::set<NodeId> members;
+  for (const auto routes : topology.routes_by_placement()) {
+    for (const Route& route : routes) {
+      if (route.next.size() == 1) members.insert(topology.member(route.next.front())->id);
+    }
+  }
+  return {members.begin(), members.end()};
 }
 
 }  // namespace gyre

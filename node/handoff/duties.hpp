@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ring/topology.hpp"
@@ -22,8 +23,8 @@ bool must_sync(const Route& route, MemberNumber member);
 
 std::vector<Stretch> stretches_to_sync(const Topology& topology, MemberNumber member);
 
-// The members that the commit of a joint epoch waits for.
-std::vector<NodeId> members_that_sync(const Topology& topology);
+// The members that the commit of a joint epoch waits for, and the part of the ring that each syncs.
+std::map<NodeId, double> shares_to_sync(const Topology& topology);
 
 // The members that the commit of a joint epoch leaves with the only copy of some range.
 std::vector<NodeId> members_left_alone(const Topology& topology);

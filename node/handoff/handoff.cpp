@@ -92,10 +92,12 @@ void Handoff::save_marks_then(Task then) {
   });
 }
 
-double Handoff::progress() const {
-  if (synced_epoch_ == context_.standing.epoch()) return 1;
+Transfer Handoff::progress() const {
+  const Epoch epoch = context_.standing.epoch();
+  if (synced_epoch_ == epoch) return {.epoch = epoch, .permille = 1000};
   // The last step is saving the mark.
-  return static_cast<double>(finished_) / static_cast<double>(stretches_.size() + 1);
+  return {.epoch = epoch,
+          .permille = static_cast<std::uint32_t>(1000 * finished_ / (stretches_.size() + 1))};
 }
 
 }  // namespace gyre

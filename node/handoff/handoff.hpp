@@ -25,8 +25,10 @@ class Handoff {
 
   Epoch synced_epoch() const { return synced_epoch_; }
 
-  // How much of this epoch's syncing is done, from 0 to 1.
-  double progress() const;
+  Transfer progress() const;
+
+  // Zero is no limit.
+  void set_limit(std::uint64_t bytes_per_second) { limit_ = bytes_per_second; }
 
  private:
   void begin_sync();
@@ -41,6 +43,7 @@ class Handoff {
   HandoffMarks marks_;
   Epoch synced_epoch_;
   Task on_synced_;
+  std::uint64_t limit_ = 0;
   std::vector<Stretch> stretches_;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;

@@ -1,40 +1,37 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "gossip/gossiper.hpp"
+#include "node/membership/course.hpp"
 #include "node/membership/ring_vote.hpp"
-#include "ring/transition.hpp"
 
 namespace gyre {
 
-// The joins and leaves that nodes ask for by gossip, as far as they can be made together.
-Change wanted_change(const Topology& topology, const Gossiper& gossiper);
-
-// Moves the ring on: begins a transition when nodes wait to join or leave, and commits it when its
-// data has moved. Every member runs one. The first live member acts first, and the others step in
-// one after another if nothing happens, so no death stalls a change.
+// Moves the ring along its course. Every member runs one. The first live member acts first, and the
+// others step in one after another if nothing happens, so no death stalls a change.
 class Driver {
  public:
   static constexpr Duration kInterval = 100ms;
 
   Driver(const Context& context, const Gossiper& gossiper, RingVote& vote);
 
-  // Call every kInterval, once there is a ring.
-  void tick();
+  // Both only once there is a ring.
+  void tick();  // At least every kInterval.
+  const Course& course();
 
  private:
-  bool is_due() const;
-  Duration wait_before_proposing();
+  Duration wait_before_proposing(Course::Step step) const;
 
   Context context_;
   const Gossiper& gossiper_;
   RingVote& vote_;
-  Epoch epoch_ = 0;
-  std::vector<NodeId> must_sync_;
-  std::vector<NodeId> left_alone_;
-  std::optional<Instant> propose_at_;
+  std::optional<Course> course_;
+
+  // Of the step that is due.
+  Course::Step step_ = Course::Step::none;
+  Change gathered_;
+  Instant due_since_;
+  Instant propose_at_;
   Duration patience_{};
 };
 

@@ -7,30 +7,34 @@
 #include <tuple>
 #include <utility>
 
-#include "node/membership/identity.hpp"
-
 namespace gyre {
 namespace {
 
-NodeState initial_state(const Notes& notes, const std::string& address) {
+// How long a replacement waits for gossip to find its predecessor dead.
+constexpr Duration kTimeToBeFoundDead = 10s;
+
+NodeState initial_state(const Notes& notes, const std::string& address, NodeId replaces) {
   const Identity& identity = notes.identity;
   return {.id = identity.id,
           .boot = identity.boot,
           .address = address,
           .profile = identity.profile,
-          .leaving = identity.leaving,
+          .replaces = replaces,
+          .requests = identity.requests,
+          .stream_limit = identity.stream_limit,
           .synced_epoch = notes.handoff.synced};
 }
 
 }  // namespace
 
-Membership::Membership(const Context& context, const Notes& notes, std::vector<std::string> seeds,
-                       MembershipHost& host)
+Membership::Membership(const Context& context, const Notes& notes, Description description,
+                       std::vector<std::string> seeds, MembershipHost& host)
     : context_(context),
       host_(host),
       identity_(notes.identity),
+      description_(std::move(description)),
       seeds_(std::move(seeds)),
-      self_(initial_state(notes, context.standing.address)),
+      self_(initial_state(notes, context.standing.address, description_.replaces)),
       discovery_(self_, identity_.cluster_name, seeds_, *this),
       vote_(context, notes.ring_ballots, [this](Ring ring) { on_newer_ring(std::move(ring)); }),
       saved_epoch_(notes.ring.epoch),
@@ -47,6 +51,7 @@ Membership::Membership(const Context& context, const Notes& notes, std::vector<s
 }
 
 void Membership::start() {
+  host_.on_stream_limit(identity_.stream_limit.bytes_per_second);
   if (stored_ring_) return take_up(*std::exchange(stored_ring_, std::nullopt));
   repeat(context_.runtime, Discovery::kInterval, [this] {
     discovery_.tick(context_.runtime.now());
@@ -114,6 +119,11 @@ void Membership::fail(const std::string& message) {
 
 // The cluster's id is told to nobody before its first ring is synced, or a crash would found two.
 void Membership::found(std::vector<NodeState> founders) {
+  if (description_.replaces) {
+    return fail(
+        "this node was started with --replace, but none of its seeds is in a cluster. Give --seeds "
+        "the address of a live member.");
+  }
   std::vector<Candidate> candidates;
   candidates.reserve(founders.size());
   for (const auto& founder : founders) candidates.push_back({founder.id, founder.profile});
@@ -137,13 +147,15 @@ void Membership::enter_cluster(ClusterId cluster) {
   GossipHost& host = *this;
   gossiper_.emplace(self_, seeds_, std::exchange(remembered_, {}), host, context_.runtime.random());
   driver_.emplace(context_, *gossiper_, vote_);
+  petitions_.emplace(context_, *gossiper_);
   repeat(context_.runtime, GossipSettings().interval, [this] {
     gossiper_->tick(context_.runtime.now(), context_.runtime.wall_time());
     return true;
   });
   repeat(context_.runtime, Driver::kInterval, [this] {
     if (!context_.standing.topology) return true;
-    driver_->tick();
+    drive();
+    await_replacing();
     save_contacts();
     continue_departure();
     return true;
@@ -161,10 +173,12 @@ void Membership::on_newer_ring(Ring ring) {
 }
 
 void Membership::take_up(Ring ring) {
-  if (const auto conflict = find_conflict(identity_, ring)) return fail(*conflict);
   Standing& standing = context_.standing;
-  if (!removed() && std::count(ring.removed.begin(), ring.removed.end(), standing.id) > 0) {
-    removed_in_ = ring.epoch;
+  if (!removed() && find_parting(ring, standing.id)) removed_in_ = ring.epoch;
+  if (!removed()) {
+    auto conflict = find_replacement_conflict(standing.id, description_, ring);
+    if (!conflict) conflict = find_conflict(identity_, ring);
+    if (conflict) return fail(*conflict);
   }
   const ClusterId cluster = ring.cluster;
   standing.topology = std::make_shared<const Topology>(std::move(ring));
@@ -172,10 +186,46 @@ void Membership::take_up(Ring ring) {
   discovery_.settle(cluster);
   if (!gossiper_) enter_cluster(cluster);
   gossiper_->set_ring(standing.topology);
+  follow_profile(standing.topology->ring());
   contacts_stale_ = true;
   log_ring();
   host_.on_ring_adopted();
   announce();
+}
+
+// The ring has the last word on a member's weight, and on the place that a replacement takes.
+void Membership::follow_profile(const Ring& ring) {
+  Profile profile = identity_.profile;
+  if (const Member* self = find_member(ring.members, identity_.id)) {
+    profile = self->profile;
+    if (const auto given = std::exchange(description_.weight, {});
+        given && given != profile.weight) {
+      warn(fmt::format("--weight {} is ignored: `gyre reweight` has made this node's weight {}",
+                       *given, profile.weight));
+    }
+  } else if (const Member* dead = find_member(ring.members, description_.replaces)) {
+    profile = inherited_profile(description_, profile.host, *dead);
+  }
+  if (profile != std::exchange(identity_.profile, profile)) publish_identity();
+}
+
+void Membership::drive() {
+  driver_->tick();
+  if (!identity_.requests.empty() && petitions_->prune(identity_.requests, driver_->course())) {
+    publish_identity();
+  }
+}
+
+void Membership::await_replacing() {
+  const NodeState* dead = gossiper_->find(description_.replaces);
+  if (dead == nullptr || dead->down || removed() ||
+      context_.standing.topology->member(identity_.id) != nullptr) {
+    return replaced_up_since_.reset();
+  }
+  const Instant now = context_.runtime.now();
+  if (!replaced_up_since_) replaced_up_since_ = now;
+  if (now - *replaced_up_since_ < kTimeToBeFoundDead) return;
+  fail(explain({Hindrance::Cause::is_up, dead->id}, *gossiper_));
 }
 
 void Membership::log_ring() const {
@@ -186,16 +236,38 @@ void Membership::log_ring() const {
   };
   auto line = fmt::format("ring epoch {}: {} normal", ring.epoch, count(MemberState::normal));
   if (ring.joint) {
-    line += fmt::format(", {} joining, {} leaving; moving data", count(MemberState::joining),
-                        count(MemberState::leaving));
+    line += fmt::format(", {} joining, {} leaving, {} changing weight; moving data",
+                        count(MemberState::joining), count(MemberState::leaving),
+                        std::ranges::count_if(ring.members, [](const Member& m) {
+                          return m.next_weight.has_value();
+                        }));
+  } else if (ring.epoch == ring.aborted) {
+    line += "; the change was aborted";
+  } else if (const auto lost = std::ranges::count_if(ring.members, &Member::lost); lost > 0) {
+    line += fmt::format(", of which {} are declared lost", lost);
+  } else if (ring.epoch > 1 && ring.epoch != ring.committed) {
+    line += "; the change was undone, to be planned again";
   }
-  if (removed()) line += "; this node has left";
+  if (removed()) line += "; this node is out";
   context_.runtime.log(Severity::info, line);
 }
 
 void Membership::on_node_changed(const NodeState& state) {
   context_.messenger.set_address(state.id, state.address);
   contacts_stale_ = true;
+  if (state.stream_limit > identity_.stream_limit) {
+    identity_.stream_limit = state.stream_limit;
+    host_.on_stream_limit(state.stream_limit.bytes_per_second);
+    publish_identity();
+  }
+  // The commit need not wait for the next tick.
+  if (context_.standing.topology && state.synced_epoch == context_.standing.epoch() &&
+      !std::exchange(drive_deferred_, true)) {
+    context_.runtime.defer([this] {
+      drive_deferred_ = false;
+      driver_->tick();
+    });
+  }
   if (state.down) context_.messenger.mark_late(state.id);
   if (state.down ? !down_.insert(state.id).second : down_.erase(state.id) == 0) return;
   context_.runtime.log(
@@ -215,10 +287,10 @@ void Membership::save_contacts() {
   save(context_.store, contacts_);
 }
 
-void Membership::publish_sync(Epoch synced_epoch, double progress) {
+void Membership::publish_sync(Epoch synced_epoch, const Transfer& transfer) {
   const bool news = synced_epoch != self_.synced_epoch;
   self_.synced_epoch = synced_epoch;
-  self_.sync_permille = static_cast<std::uint32_t>(progress * 1000);
+  self_.transfer = transfer;
   if (!gossiper_) return;
   gossiper_->update_self(self_);
   if (news) announce();
@@ -246,13 +318,33 @@ void Membership::publish_health(bool mending, bool unmendable, bool disk_full) {
   announce();
 }
 
-void Membership::request_leave(Task done) {
-  identity_.leaving = true;
+void Membership::request(const std::vector<ChangeRequest>& requests, Task done) {
+  for (const ChangeRequest& request : requests) {
+    add_request(identity_.requests, request);
+    identity_.reweighted = identity_.reweighted || request.kind == ChangeRequest::Kind::reweight;
+  }
+  publish_identity([this, done = std::move(done)]() mutable {
+    announce();
+    done();
+  });
+}
+
+// By the ballot clock, the later of two settings wins even if its node had not heard of the other.
+void Membership::set_stream_limit(std::uint64_t bytes_per_second, Task done) {
+  const auto version = std::max(identity_.stream_limit.version + 1, context_.standing.counter());
+  identity_.stream_limit = {std::min(version, StreamLimit::kMostVersion - 1), bytes_per_second};
+  host_.on_stream_limit(bytes_per_second);
+  request({}, std::move(done));
+}
+
+// Others hear of it only once it is synced, so that a restart never takes back what they acted on.
+void Membership::publish_identity(Task done) {
   context_.store.when_synced(save(context_.store, identity_),
-                             [this, done = std::move(done)]() mutable {
-                               self_.leaving = true;
+                             [this, saved = identity_, done = std::move(done)]() mutable {
+                               self_.profile = std::move(saved.profile);
+                               self_.requests = std::move(saved.requests);
+                               self_.stream_limit = saved.stream_limit;
                                gossiper_->update_self(self_);
-                               announce();
                                done();
                              });
 }
@@ -261,13 +353,14 @@ void Membership::request_leave(Task done) {
 // have that ring.
 void Membership::continue_departure() {
   if (!removed() || departed_) return;
-  const auto& members = context_.standing.topology->ring().members;
-  const auto informed = std::count_if(members.begin(), members.end(), [&](const Member& member) {
-    return know_of_removal_.contains(member.id);
-  });
-  if (static_cast<std::size_t>(informed) < majority_of(members.size())) return announce();
+  const Ring& ring = context_.standing.topology->ring();
+  const Parting parting = find_parting(ring, identity_.id).value_or(Parting::lost);
+  const auto informed = std::ranges::count_if(
+      ring.members, [&](const Member& member) { return know_of_removal_.contains(member.id); });
+  const auto voters = std::ranges::count_if(ring.members, has_vote);
+  if (parting != Parting::lost && 2 * informed <= voters) return announce();
   departed_ = true;
-  host_.on_departed();
+  host_.on_departed(parting);
 }
 
 void Membership::announce() {

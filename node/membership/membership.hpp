@@ -7,6 +7,8 @@
 
 #include "gossip/discovery.hpp"
 #include "node/membership/driver.hpp"
+#include "node/membership/identity.hpp"
+#include "node/membership/petitions.hpp"
 #include "node/wire/frame.hpp"
 
 namespace gyre {
@@ -18,8 +20,11 @@ class MembershipHost {
   // The standing holds a new topology.
   virtual void on_ring_adopted() = 0;
 
+  // At the start, and whenever it changes.
+  virtual void on_stream_limit(std::uint64_t bytes_per_second) = 0;
+
   // This node has been removed, and a majority of the others know it.
-  virtual void on_departed() = 0;
+  virtual void on_departed(Parting parting) = 0;
 
   // The node cannot go on. The message gives the cause and the remedy.
   virtual void fail(const std::string& message) = 0;
@@ -30,8 +35,8 @@ class MembershipHost {
 class Membership final : private GossipHost, private DiscoveryHost {
  public:
   // `notes.identity` must be this start's, and synced.
-  Membership(const Context& context, const Notes& notes, std::vector<std::string> seeds,
-             MembershipHost& host);
+  Membership(const Context& context, const Notes& notes, Description description,
+             std::vector<std::string> seeds, MembershipHost& host);
 
   void start();
 
@@ -44,12 +49,16 @@ class Membership final : private GossipHost, private DiscoveryHost {
   void receive(const Peer& from, GossipMessage& message);
   void receive(const Peer& from, VoteMessage& message);
 
-  void publish_sync(Epoch synced_epoch, double progress);
+  void publish_sync(Epoch synced_epoch, const Transfer& transfer);
   void publish_load(std::uint64_t bytes);
   void publish_health(bool mending, bool unmendable, bool disk_full);
 
-  // Asks to leave. `done` runs once that wish would survive a restart.
-  void request_leave(Task done);
+  // Both only once there is a ring. `done` runs once the wish would survive a restart.
+  void request(const std::vector<ChangeRequest>& requests, Task done);
+  void set_stream_limit(std::uint64_t bytes_per_second, Task done);
+
+  // Only once there is a ring.
+  const Course& course() { return driver_->course(); }
 
   const Identity& identity() const { return identity_; }
   bool removed() const { return removed_in_ != 0; }
@@ -70,6 +79,10 @@ class Membership final : private GossipHost, private DiscoveryHost {
 
   void enter_cluster(ClusterId cluster);
   void take_up(Ring ring);
+  void follow_profile(const Ring& ring);
+  void drive();
+  void await_replacing();
+  void publish_identity(Task done = [] {});
   void log_ring() const;
   void save_contacts();
   void continue_departure();
@@ -78,6 +91,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
   Context context_;
   MembershipHost& host_;
   Identity identity_;
+  Description description_;
   std::vector<std::string> seeds_;
   NodeState self_;
   std::optional<Ring> stored_ring_;
@@ -86,6 +100,9 @@ class Membership final : private GossipHost, private DiscoveryHost {
   RingVote vote_;
   std::optional<Gossiper> gossiper_;
   std::optional<Driver> driver_;
+  bool drive_deferred_ = false;
+  std::optional<Petitions> petitions_;
+  std::optional<Instant> replaced_up_since_;
   Epoch saved_epoch_ = 0;
 
   std::vector<Contact> contacts_;

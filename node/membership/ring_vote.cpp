@@ -1,5 +1,6 @@
 #include "node/membership/ring_vote.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gyre {
@@ -43,15 +44,17 @@ void RingVote::save_and_reply(NodeId to, VoteMessage reply) {
 
 // The proposer.
 
-void RingVote::propose(Ring next) {
-  attempt_ = {context_.standing.fresh_ballot(), std::move(next)};
+void RingVote::propose(Ring next, std::vector<NodeId> written_off) {
+  attempt_ = {context_.standing.fresh_ballot(), std::move(next), std::move(written_off)};
   ask(RingPrepare{attempt_->ballot});
 }
 
 void RingVote::ask(VoteMessage request) {
   ReplicaSet voters;
   for (const auto& member : context_.standing.topology->ring().members) {
-    if (member.state != MemberState::joining) voters.push_back(member.number);
+    if (has_vote(member) && std::ranges::count(attempt_->written_off, member.id) == 0) {
+      voters.push_back(member.number);
+    }
   }
   attempt_->request = std::move(request);
   attempt_->quorum = Quorum(context_.standing, voters);
@@ -68,20 +71,25 @@ bool RingVote::is_current(const Ballot& ballot) const {
   return attempt_ && attempt_->ballot == ballot && ballot.epoch == context_.standing.epoch();
 }
 
+bool RingVote::has_quorum() const {
+  const Quorum& quorum = attempt_->quorum;
+  return attempt_->written_off.empty() ? quorum.reached() : quorum.granted() == quorum.size();
+}
+
 void RingVote::handle(NodeId from, RingPromise& promise) {
   if (!is_current(promise.ballot) || attempt_->accepting || !attempt_->quorum.grant(from)) return;
   if (promise.ring && promise.accepted > attempt_->inherited_from) {
     attempt_->inherited_from = promise.accepted;
     attempt_->ring = std::move(*promise.ring);
   }
-  if (!attempt_->quorum.reached()) return;
+  if (!has_quorum()) return;
   attempt_->accepting = true;
   ask(RingAccept{attempt_->ballot, attempt_->ring});
 }
 
 void RingVote::handle(NodeId from, const RingAccepted& accepted) {
   if (!is_current(accepted.ballot) || !attempt_->accepting || !attempt_->quorum.grant(from)) return;
-  if (!attempt_->quorum.reached()) return;
+  if (!has_quorum()) return;
   Ring chosen = std::move(attempt_->ring);
   attempt_.reset();
   on_chosen_(std::move(chosen));

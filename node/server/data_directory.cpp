@@ -32,8 +32,8 @@ DataDirectory::DataDirectory(fs::path path) : path_(std::move(path)) {
   try {
     if (fs::exists(path_ / kRetiredMark)) {
       throw std::runtime_error(fmt::format(
-          "the node in {} was decommissioned and cannot rejoin. To add a node here, delete that "
-          "directory first.",
+          "the node in {} was decommissioned, or its join was aborted, and it cannot rejoin. To "
+          "add a node here, delete that directory first.",
           path_.string()));
     }
     create_durably(fs::absolute(database()));

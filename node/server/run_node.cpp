@@ -46,7 +46,8 @@ NodeSettings settings_of(const NodeOptions& options, const Exposure& exposure) {
   NodeSettings settings{
       .address = exposure.advertised.text(),
       .description = {options.cluster_name, options.dc, options.rack, options.host_name,
-                      options.weight, boost::asio::ip::host_name()},
+                      options.weight, boost::asio::ip::host_name(),
+                      options.replace.value_or(NodeId())},
       .fresh_id = make_uuid<NodeId>(entropy(), entropy()),
       .cache_bytes = options.cache_bytes,
       .tombstone_grace = options.tombstone_grace};
@@ -65,12 +66,12 @@ class Server final : private NodeHost {
         disk_(directory.database(), [this](Task task) { boost::asio::post(io_, std::move(task)); }),
         node_(settings_of(options, exposure_), loop_, outgoing_, disk_, *this) {}
 
-  // Returns whether the node left its cluster.
-  bool run() {
+  // Returns why the node left its cluster, if it did.
+  std::optional<Parting> run() {
     signals_.async_wait([this](const boost::system::error_code&, int) { stop(); });
     const auto keep_running = boost::asio::make_work_guard(io_);
     io_.run();
-    return departed_;
+    return parting_;
   }
 
  private:
@@ -94,8 +95,8 @@ class Server final : private NodeHost {
                  options_.listen.text(), options_.listen.peer_port());
   }
 
-  void on_departed() override {
-    departed_ = true;
+  void on_departed(Parting parting) override {
+    parting_ = parting;
     loop_.after(kLingerAfterLeaving, [this] { stop(); });
   }
 
@@ -120,7 +121,7 @@ class Server final : private NodeHost {
   Outgoing outgoing_;
   Node node_;
   std::optional<ClientServer> clients_;
-  bool departed_ = false;
+  std::optional<Parting> parting_;
   bool stopping_ = false;
 };
 
@@ -130,10 +131,14 @@ void run_node(const NodeOptions& options) {
   prepare_process(options);
   Exposure exposure = check_exposure(options);
   DataDirectory directory(options.data_dir);
-  const bool departed = Server(options, std::move(exposure), directory).run();
-  if (!departed) return;
+  const auto parting = Server(options, std::move(exposure), directory).run();
+  if (!parting) return;
+  if (const auto expulsion = explain_expulsion(*parting)) throw std::runtime_error(*expulsion);
   directory.retire();
-  spdlog::info("decommissioned: the other nodes hold this node's data, and its copy is deleted");
+  spdlog::info(*parting == Parting::aborted
+                   ? "the join was aborted: this node is out, and what it had fetched is deleted"
+                   : "decommissioned: the other nodes hold this node's data, and its copy is "
+                     "deleted");
 }
 
 }  // namespace gyre

@@ -117,7 +117,7 @@ struct RingAccept {
   Ring ring;
   GYRE_FIELDS(ballot, ring)
 
-  bool well_formed() const { return !find_flaw(ring) && ring.epoch == ballot.epoch + 1; }
+  bool well_formed() const { return !find_flaw(ring) && ring.epoch > ballot.epoch; }
 };
 
 struct RingAccepted {

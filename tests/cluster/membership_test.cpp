@@ -135,7 +135,7 @@ TEST_CASE("one node grows to three, and shrinks back to another one") {
   cluster.settle(3);
   CHECK(copies_stored(cluster) == 3 * kKeys);
 
-  CHECK(mentions(cluster.run(0, "GYRE.ADMIN decommission start"), "2 copies instead of 3"));
+  CHECK(mentions(cluster.run(0, "GYRE.ADMIN decommission start"), "fewer copies than now"));
   decommission(cluster, 0, 2);
   decommission(cluster, 2, 1);
   CHECK(count_holding(cluster, 1, "v") == kKeys);

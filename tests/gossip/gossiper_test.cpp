@@ -49,7 +49,7 @@ TEST_CASE("a request to leave spreads at once, and load in time") {
   gossiper.update_self(state);
   CHECK(gossiper.self().revision == 0);
 
-  state.leaving = true;
+  state.mending = true;
   gossiper.update_self(state);
   CHECK(converges(cluster, 10ms));
 
@@ -241,7 +241,7 @@ TEST_CASE("malformed messages change nothing") {
   flawed[1].address = "\x1b[2J";
   flawed[2].address.assign(5000, 'a');
   flawed[3].profile.weight = std::numeric_limits<double>::quiet_NaN();
-  flawed[4].sync_permille = 1001;
+  flawed[4].transfer.permille = 1001;
   flawed[5] = cluster[0].state;
   flawed[5].revision = std::numeric_limits<std::uint32_t>::max();
   deliver(cluster, Rumors{flawed});

@@ -87,7 +87,7 @@ Ring without(Ring ring, NodeId id) {
   std::erase_if(ring.placements[0].current[0].tokens,
                 [&](const VirtualNode& token) { return token.owner == member->number; });
   ring.members.erase(member);
-  ring.removed.push_back(id);
+  ring.removed.push_back({id});
   ++ring.epoch;
   return ring;
 }

@@ -17,10 +17,11 @@ bool is_tight(const PlannedCluster::State& state) {
   std::map<std::string, double> racks;
   std::map<std::string, double> hosts;
   std::map<std::string, double> nodes;
-  for (const auto& [id, number, profile, unused] : state.members) {
-    racks[profile.rack] += fair.at(number);
-    hosts[profile.rack + "/" + profile.host] += fair.at(number);
-    nodes[to_string(id)] = fair.at(number);
+  for (const Member& member : state.members) {
+    const double share = fair.at(member.number);
+    racks[member.profile.rack] += share;
+    hosts[member.profile.rack + "/" + member.profile.host] += share;
+    nodes[to_string(member.id)] = share;
   }
   for (const auto* level : {&racks, &hosts, &nodes}) {
     if (level->size() == state.layout.replicas) return false;  // Each keeps its one copy to itself.

@@ -74,7 +74,7 @@ TEST_CASE("a flawed ring is refused with the cause") {
   check("state is unknown", [](Ring& r, Layout&) { r.members[1].state = MemberState{9}; });
   check("outside a transition", [](Ring& r, Layout&) { r.joint = false; });
   check("weight", [](Ring& r, Layout&) { r.members[1].profile.weight = 0; });
-  check("is a member", [](Ring& r, Layout&) { r.removed = {node_id(2)}; });
+  check("is a member", [](Ring& r, Layout&) { r.removed = {{node_id(2)}}; });
   check("0 datacenters", [](Ring& r, Layout&) { r.placements[0].current.clear(); });
   check("dc twice", [](Ring& r, Layout& l) { r.placements[0].current = {l, l}; });
   check("0 replicas", [](Ring&, Layout& l) { l.replicas = 0; });
@@ -126,7 +126,7 @@ TEST_CASE("a transition goes from stable to joint to stable") {
   CHECK_FALSE(find_flaw(stable));
   CHECK(stable.epoch == 3);
   CHECK_FALSE(stable.joint);
-  CHECK(stable.removed == std::vector{node_id(1)});
+  CHECK(stable.removed == std::vector{Removal{node_id(1), Parting::decommissioned}});
   CHECK(stable.members.size() == 3);
   CHECK(near(owned(stable, 4), 1));
 }

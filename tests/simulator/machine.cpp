@@ -160,8 +160,8 @@ void Machine::on_started() {
   run_->sessions.emplace(SessionHost{run_->node.backend()});
 }
 
-void Machine::on_departed() {
-  departed_ = true;
+void Machine::on_departed(Parting parting) {
+  parting_ = parting;
   after(500ms, [this] { cut_power(); });
 }
 

@@ -53,7 +53,8 @@ class Machine final : private Runtime, private Network, private NodeHost {
 
   bool powered() const { return run_ != nullptr; }
   bool frozen() const { return process_.frozen; }
-  bool departed() const { return departed_; }
+  bool departed() const { return parting_.has_value(); }
+  const std::optional<Parting>& parting() const { return parting_; }
   const std::string& failure() const { return failure_; }  // Why it stopped by itself.
   const std::vector<std::string>& warnings() const { return warnings_; }
   SimDisk& disk();
@@ -76,7 +77,7 @@ class Machine final : private Runtime, private Network, private NodeHost {
   void send(const std::string& address, Lane lane, std::string frame) override;
 
   void on_started() override;
-  void on_departed() override;
+  void on_departed(Parting parting) override;
   void on_drain_requested() override {
     after(Duration(), [this] { cut_power(); });
   }
@@ -89,7 +90,7 @@ class Machine final : private Runtime, private Network, private NodeHost {
   Duration monotonic_offset_{};
   std::vector<Task> deferred_;
   std::vector<Task> ending_turn_;
-  bool departed_ = false;
+  std::optional<Parting> parting_;
   std::string failure_;
   std::vector<std::string> warnings_;
   std::unique_ptr<Run> run_;

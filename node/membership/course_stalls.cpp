@@ -1,0 +1,82 @@
+// Tells the operator why a ring change does not get on.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "node/membership/course.hpp"
+#include "node/membership/ring_vote.hpp"
+
+namespace gyre {
+
+std::string explain_transfer_stall(const NodeState& fetcher, const Gossiper& gossiper) {
+  const Transfer& transfer = fetcher.transfer;
+  const std::string source = transfer.stalled_on ? "node " + name_of(transfer.stalled_on, gossiper)
+                                                 : "the nodes that it fetches from";
+  switch (transfer.stall) {
+    case Stall::disk_full:
+      return fmt::format("the disk of node {} is full. Free some space, or run `gyre abort`.",
+                         fetcher.address);
+    case Stall::disk_behind:
+      return fmt::format("the disk of node {} does not keep up. Check it.", fetcher.address);
+    case Stall::no_answer:
+      return fmt::format("node {} gets no answer from {}. Check the network between them.",
+                         fetcher.address, source);
+    case Stall::source_damaged:
+      return fmt::format("node {} needs data that is damaged on {}. See `gyre status`.",
+                         fetcher.address, source);
+    case Stall::contended:
+      return fmt::format(
+          "node {} needs keys whose replicas differ, and the rounds that would settle them fail. "
+          "Check those nodes' logs.",
+          fetcher.address);
+    case Stall::none:
+      break;
+  }
+  return {};
+}
+
+std::string Course::explain_stall() const {
+  if (const auto dead = written_off(); !dead.empty()) {
+    for (const NodeId id : wishes_.down) {
+      if (!has_vote(*topology_->member(id)) || std::ranges::count(dead, id) > 0) continue;
+      return fmt::format(
+          "the recovery needs every survivor, and node {} is down. Start it, or run `gyre recover` "
+          "again to give it up too.",
+          name_of(id, gossiper_));
+    }
+    return {};
+  }
+  if (!has_voting_majority()) return kNoVotingMajority;
+  if (!ring().joint) {
+    return agenda_.holds.empty() || next_step() != Step::none
+               ? ""
+               : explain(agenda_.holds.front().hindrance, gossiper_);
+  }
+  if (next_step() != Step::none) return {};
+  if (const auto absent = absentees(); !absent.empty()) {
+    const Instant since = down_since_.at(absent.front());
+    return fmt::format("{} Otherwise the change is undone in {} s.",
+                       explain({Hindrance::Cause::gainer_down, absent.front()}, gossiper_),
+                       std::chrono::ceil<std::chrono::seconds>(since + patience_with(since) -
+                                                               context_.runtime.now())
+                           .count());
+  }
+  const auto hindrance = find_hindrance(*topology_, wishes_.down);
+  if (hindrance && hindrance->cause == Hindrance::Cause::no_majority) {
+    return explain(*hindrance, gossiper_);
+  }
+  for (const auto& [id, share] : fetchers_) {
+    if (has_synced(id)) continue;
+    const NodeState& fetcher = *gossiper_.find(id);
+    if (fetcher.transfer.epoch == epoch() && fetcher.transfer.stall != Stall::none) {
+      return explain_transfer_stall(fetcher, gossiper_);
+    }
+  }
+  if (const auto mender = mender_in_the_way(); mender && progress() >= 1) {
+    return fmt::format("node {} must first mend its damaged data. See `gyre status`.",
+                       name_of(*mender, gossiper_));
+  }
+  return {};
+}
+
+}  // namespace gyre
