@@ -1,5 +1,6 @@
 #include "tests/simulator/chaos.hpp"
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 
@@ -159,7 +160,11 @@ class Run {
     all[Tally::faults] = nemesis_.counts().faults;
     all[Tally::disk_failures] = nemesis_.counts().disk_failures;
     all[Tally::mended_losses] = nemesis_.counts().damages;
-    all[Tally::epochs] = cluster_[cluster_.running().front()].stored_ring().value().epoch;
+    const Ring ring = cluster_[cluster_.running().front()].stored_ring().value();
+    all[Tally::epochs] = ring.epoch;
+    all[Tally::aborted] = ring.aborted > 0 ? 1 : 0;
+    all[Tally::removed] = std::ranges::count(ring.removed, Parting::removed, &Removal::parting);
+    all[Tally::replaced] = std::ranges::count(ring.removed, Parting::replaced, &Removal::parting);
     all[Tally::ring_changed] = all[Tally::epochs] > 1 ? 1 : 0;
     tallies_ = all;
   }

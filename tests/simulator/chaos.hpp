@@ -18,6 +18,9 @@ enum class Tally : std::uint8_t {
   faults,
   ring_changed,
   epochs,
+  aborted,
+  removed,
+  replaced,
   disk_failures,
   mended_losses,
   // From the nodes' own counters, which a restart clears.

@@ -8,39 +8,45 @@
 namespace gyre {
 namespace {
 
-constexpr int kMostMachines = 8;
 constexpr double kHealingShare = 0.2;
 constexpr Duration kSlowestSync = 400ms;
 
 }  // namespace
 
-Nemesis::Nemesis(SimCluster& cluster)
-    : cluster_(cluster), random_(cluster.scheduler().random()), members_(cluster.size()) {
-  const std::array<Fault, 18> all{{
-      {"loss", &Nemesis::lose_frames, 0.5, 1},
-      {"duplication", &Nemesis::duplicate_frames, 0.5, 1},
-      {"reordering", &Nemesis::reorder_frames, 0.5, 1},
-      {"late frames", &Nemesis::delay_frames, 0.4, 2},
-      {"one-way cut", &Nemesis::cut_link, 0.5, 2},
-      {"isolation", &Nemesis::isolate, 0.5, 2},
-      {"split", &Nemesis::split, 0.5, 1},
-      {"pause", &Nemesis::pause, 0.5, 2},
-      {"clock jump", &Nemesis::jump_clock, 0.3, 2},
-      {"power cut", &Nemesis::cut_power, 0.5, 2},
-      {"restart", &Nemesis::restart, 0.6, 3},
-      {"restart of all", &Nemesis::restart_all, 0.4, 2},
-      {"slow disk", &Nemesis::slow_disk, 0.4, 1},
-      {"failing disk", &Nemesis::fail_disk, 0.4, 1},
-      {"full disk", &Nemesis::fill_disk, 0.3, 2},
-      {"damage", &Nemesis::damage, members_ > 1 ? 0.4 : 0, 3},
-      {"join", &Nemesis::join, 0.75, 3},
-      {"leave", &Nemesis::leave, 0.75, 3},
+Nemesis::Nemesis(SimCluster& cluster) : cluster_(cluster), random_(cluster.scheduler().random()) {
+  const auto fault = [this](auto inflict) { return std::bind_front(inflict, this); };
+  const auto change = [this](auto act) { return std::bind_front(act, &operator_); };
+  const std::array<Fault, 24> all{{
+      {"loss", fault(&Nemesis::lose_frames), 0.5, 1},
+      {"duplication", fault(&Nemesis::duplicate_frames), 0.5, 1},
+      {"reordering", fault(&Nemesis::reorder_frames), 0.5, 1},
+      {"late frames", fault(&Nemesis::delay_frames), 0.4, 2},
+      {"one-way cut", fault(&Nemesis::cut_link), 0.5, 2},
+      {"isolation", fault(&Nemesis::isolate), 0.5, 2},
+      {"split", fault(&Nemesis::split), 0.5, 1},
+      {"pause", fault(&Nemesis::pause), 0.5, 2},
+      {"clock jump", fault(&Nemesis::jump_clock), 0.3, 2},
+      {"power cut", fault(&Nemesis::cut_power), 0.5, 2},
+      {"restart", fault(&Nemesis::restart), 0.6, 3},
+      {"restart of all", fault(&Nemesis::restart_all), 0.4, 2},
+      {"slow disk", fault(&Nemesis::slow_disk), 0.4, 1},
+      {"failing disk", fault(&Nemesis::fail_disk), 0.4, 1},
+      {"full disk", fault(&Nemesis::fill_disk), 0.3, 2},
+      {"damage", fault(&Nemesis::damage), cluster.size() > 1 ? 0.4 : 0, 3},
+      {"join", change(&Operator::join), 0.75, 3},
+      {"leave", change(&Operator::leave), 0.75, 3},
+      {"reweight", change(&Operator::reweight), 0.4, 2},
+      {"abort", change(&Operator::abort), 0.4, 3},
+      {"throttle", change(&Operator::throttle), 0.3, 1},
+      {"removenode", change(&Operator::remove), 0.2, 1},
+      {"replace", change(&Operator::replace), 0.2, 1},
+      {"long absence", change(&Operator::mislay), 0.05, 1},
   }};
   while (faults_.empty()) {
-    for (const Fault& fault : all) {
-      if (!random_.chance(fault.share_of_runs)) continue;
-      faults_.insert(faults_.end(), static_cast<std::size_t>(fault.weight), fault);
-      damaging_ = damaging_ || fault.inflict == &Nemesis::damage;
+    for (const Fault& one : all) {
+      if (!random_.chance(one.share_of_runs)) continue;
+      faults_.insert(faults_.end(), static_cast<std::size_t>(one.weight), one);
+      if (std::string_view(one.name) == "damage") operator_.keep_two_members();
     }
   }
 }
@@ -51,7 +57,7 @@ void Nemesis::strike() {
   const int node = any_node();
   sim_log(cluster_.scheduler(), "nemesis: {} (n{})", fault.name, node);
   ++counts_.faults;
-  (this->*fault.inflict)(node);
+  fault.inflict(node);
 }
 
 void Nemesis::heal() {
@@ -72,18 +78,9 @@ int Nemesis::finish() {
   heal();
   // An append that has already failed stops its node only when it is reported.
   cluster_.run_for(kSlowestSync / 4);
-  heal();
-  // A request to leave whose reply was lost may or may not have been heard, so it is repeated.
-  for (const int node : leavers_) {
-    const auto departed = [&machine = cluster_[node]] { return machine.departed(); };
-    for (int tries = 0; !departed(); ++tries) {
-      if (tries == 200) throw std::runtime_error(fmt::format("node {} never left", node));
-      cluster_.begin(node, "GYRE.ADMIN decommission force");
-      cluster_.scheduler().run_until(departed, 500ms);
-    }
-    cluster_[node].cut_power();
-  }
-  return members_;
+  return operator_.finish([this] {
+    for (int node = 0; node < cluster_.size(); ++node) revive(node);
+  });
 }
 
 void Nemesis::lose_frames(int /*node*/) {
@@ -172,36 +169,13 @@ void Nemesis::fill_disk(int node) {
 // Damage can be survived only while the other replicas are whole.
 void Nemesis::damage(int node) {
   for (int other = 0; other < cluster_.size(); ++other) {
-    if (!cluster_[other].departed() && !cluster_[other].losses().empty()) node = other;
+    if (!operator_.is_gone(other) && !cluster_[other].losses().empty()) node = other;
   }
-  if (cluster_[node].departed()) return;
+  if (operator_.is_gone(node)) return;
   const KeySpan span = any_span(cluster_[node].platter);
   sim_log(cluster_.scheduler(), "nemesis: n{} loses {:?} to {:?}", node, span.begin, span.end);
   cluster_[node].damage(span);
   ++counts_.damages;
-}
-
-void Nemesis::join(int /*node*/) {
-  if (cluster_.size() == kMostMachines) return;
-  Machine& machine = cluster_[cluster_.add_machine()];
-  machine.settings.description.weight = 1 + static_cast<double>(random_.below(2));
-  machine.settings.seeds.clear();
-  for (int seed = 0; seed + 1 < cluster_.size(); ++seed) {
-    if (!leavers_.contains(seed)) machine.settings.seeds.push_back(Machine::address_of(seed));
-  }
-  anchors_.insert(Machine::index_of(machine.settings.seeds.front()).value());
-  machine.start();
-  ++members_;
-}
-
-void Nemesis::leave(int node) {
-  if (members_ == 1 || anchors_.contains(node) || !leavers_.insert(node).second) return;
-  if (damaging_ && members_that_stay() < 2) {
-    leavers_.erase(node);
-    return;
-  }
-  --members_;
-  cluster_.begin(node, "GYRE.ADMIN decommission force");
 }
 
 int Nemesis::any_node() {
@@ -224,7 +198,7 @@ KeySpan Nemesis::any_span(const Platter& platter) {
 
 void Nemesis::revive(int node) {
   Machine& machine = cluster_[node];
-  if (machine.departed()) return machine.thaw();
+  if (operator_.keeps_off(node)) return machine.thaw();
   if (const std::string& failure = machine.failure(); !failure.empty()) {
     if (failure.find(SimDisk::kFailure) == std::string::npos) throw std::runtime_error(failure);
     machine.cut_power();
@@ -232,17 +206,6 @@ void Nemesis::revive(int node) {
   }
   machine.thaw();
   machine.start();
-}
-
-// A joiner counts only once it has joined, since a leaver could go first.
-int Nemesis::members_that_stay() {
-  int count = 0;
-  for (int node = 0; node < cluster_.size(); ++node) {
-    if (leavers_.contains(node)) continue;
-    const auto self = cluster_[node].stored_member();
-    if (self && self->state == MemberState::normal) ++count;
-  }
-  return count;
 }
 
 }  // namespace gyre

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
+#include <functional>
 #include <vector>
 
-#include "tests/simulator/sim_cluster.hpp"
+#include "tests/simulator/operator.hpp"
 
 namespace gyre {
 
@@ -28,7 +28,7 @@ class Nemesis {
   // stopped for a reason that it was not given.
   void heal();
 
-  // Heals for good, and waits until the leavers have gone. Returns the number of members to expect.
+  // Heals for good, and waits until the ring is at rest. Returns the number of members.
   int finish();
 
   const Counts& counts() const { return counts_; }
@@ -36,7 +36,7 @@ class Nemesis {
  private:
   struct Fault {
     const char* name;
-    void (Nemesis::*inflict)(int node);
+    std::function<void(int node)> inflict;
     double share_of_runs;
     int weight;
   };
@@ -57,21 +57,15 @@ class Nemesis {
   void fail_disk(int node);
   void fill_disk(int node);
   void damage(int node);
-  void join(int node);
-  void leave(int node);
 
   int any_node();
   KeySpan any_span(const Platter& platter);
   void revive(int node);
-  int members_that_stay();
 
   SimCluster& cluster_;
   Random& random_;
   std::vector<Fault> faults_;  // Each as often as its weight.
-  bool damaging_ = false;
-  int members_;
-  std::set<int> leavers_;
-  std::set<int> anchors_;  // They stay, so that each joiner keeps a seed.
+  Operator operator_{cluster_};
   Counts counts_;
 };
 
