@@ -145,7 +145,7 @@ Json plan_report(const ClusterView& view, const Plan& plan) {
 
   const Placement& placement = after.ring().placements[keyspace.placement];
   auto warnings = plan.warnings;
-  std::ranges::move(layout_warnings(placement.current, after.ring().members),
+  std::ranges::move(layout_warnings(view, placement.current, after.ring().members),
                     std::back_inserter(warnings));
   const Exposed now = exposure_of(view.topology, view.course.wishes().down);
   return {

@@ -119,11 +119,17 @@ double mib_per_s(const StreamLimit& limit) {
   return static_cast<double>(limit.bytes_per_second) / (1U << 20U);
 }
 
-std::vector<std::string> layout_warnings(const std::vector<Layout>& layouts,
+std::vector<std::string> layout_warnings(const ClusterView& view,
+                                         const std::vector<Layout>& layouts,
                                          const std::vector<Member>& members) {
+  const NodeNamer name = [&](const Member& member) {
+    return view.gossiper.find(member.id) != nullptr || view.topology.member(member.id) != nullptr
+               ? name_of(member.id, view.gossiper)
+               : "the new node";
+  };
   std::vector<std::string> warnings;
   for (const Layout& layout : layouts) {
-    std::ranges::move(explain_imbalance(layout, members), std::back_inserter(warnings));
+    std::ranges::move(explain_imbalance(layout, members, name), std::back_inserter(warnings));
   }
   return warnings;
 }
@@ -192,7 +198,7 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
           {"change", change_report(view)},
           {"aborted_epoch", topology.ring().aborted},
           {"stream_limit_mib_per_s", mib_per_s(gossiper.self().stream_limit)},
-          {"warnings", layout_warnings(layouts(topology, keyspace), placed)},
+          {"warnings", layout_warnings(view, layouts(topology, keyspace), placed)},
           {"nodes", std::move(nodes)}};
 }
 

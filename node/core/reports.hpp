@@ -38,7 +38,8 @@ Json handoff_report(const ClusterView& view);
 double mib_per_s(const StreamLimit& limit);
 
 // Why shares cannot follow weights in these layouts, and which racks are too much to lose.
-std::vector<std::string> layout_warnings(const std::vector<Layout>& layouts,
+std::vector<std::string> layout_warnings(const ClusterView& view,
+                                         const std::vector<Layout>& layouts,
                                          const std::vector<Member>& members);
 
 const char* state_name(const ClusterView& view, const Member& member);

@@ -54,12 +54,8 @@ std::string Course::explain_stall() const {
   }
   if (next_step() != Step::none) return {};
   if (const auto absent = absentees(); !absent.empty()) {
-    const Instant since = down_since_.at(absent.front());
-    return fmt::format("{} Otherwise the change is undone in {} s.",
-                       explain({Hindrance::Cause::gainer_down, absent.front()}, gossiper_),
-                       std::chrono::ceil<std::chrono::seconds>(since + patience_with(since) -
-                                                               context_.runtime.now())
-                           .count());
+    return explain({Hindrance::Cause::gainer_down, absent.front()}, gossiper_) +
+           " If it stays down, the change is undone.";
   }
   const auto hindrance = find_hindrance(*topology_, wishes_.down);
   if (hindrance && hindrance->cause == Hindrance::Cause::no_majority) {

@@ -62,12 +62,17 @@ DataDirectory::~DataDirectory() {
   ::close(descriptor_);
 }
 
-void DataDirectory::retire() {
-  std::ofstream mark(path_ / kRetiredMark);
-  mark << "This node left its cluster. Delete this directory to start a new node in its place.\n";
-  mark.close();
-  if (!mark) throw std::runtime_error("cannot write " + (path_ / kRetiredMark).string());
+void DataDirectory::mark(const char* name, std::string_view text) {
+  std::ofstream file(path_ / name);
+  file << text << '\n';
+  file.close();
+  if (!file) throw std::runtime_error("cannot write " + (path_ / name).string());
   sync_directory(path_);
+}
+
+void DataDirectory::retire() {
+  mark(kRetiredMark,
+       "This node left its cluster. Delete this directory to start a new node in its place.");
   fs::remove_all(database());
 }
 

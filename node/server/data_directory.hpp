@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 namespace gyre {
 
@@ -17,6 +18,9 @@ class DataDirectory {
 
   // Marks the directory as that of a decommissioned node, and deletes the closed database.
   void retire();
+
+  // Leaves a file for people and scripts to find.
+  void mark(const char* name, std::string_view text);
 
  private:
   std::filesystem::path path_;

@@ -133,7 +133,10 @@ void run_node(const NodeOptions& options) {
   DataDirectory directory(options.data_dir);
   const auto parting = Server(options, std::move(exposure), directory).run();
   if (!parting) return;
-  if (const auto expulsion = explain_expulsion(*parting)) throw std::runtime_error(*expulsion);
+  if (const auto expulsion = explain_expulsion(*parting)) {
+    directory.mark(kRemovedMark, *expulsion);
+    throw std::runtime_error(*expulsion);
+  }
   directory.retire();
   spdlog::info(*parting == Parting::aborted
                    ? "the join was aborted: this node is out, and what it had fetched is deleted"

@@ -4,58 +4,11 @@
 #include <set>
 
 #include "tests/catch.hpp"
+#include "tests/cluster/ring_stage.hpp"
 #include "tests/simulator/workload.hpp"
 
 namespace gyre {
 namespace {
-
-constexpr int kKeys = 300;
-
-std::string key_name(int i) {
-  return i % 3 == 0 ? fmt::format("{{tag{}}}{}", i % 30, i) : fmt::format("key{}", i);
-}
-
-void set_all(SimCluster& cluster, int via, const std::string& value) {
-  std::vector<Words> writes;
-  writes.reserve(kKeys);
-  for (int i = 0; i < kKeys; ++i) writes.push_back({"SET", key_name(i), value});
-  for (const auto& reply : cluster.run_all(via, writes)) REQUIRE(reply.text == "OK");
-}
-
-long count_holding(SimCluster& cluster, int via, const std::string& value) {
-  std::vector<Words> reads;
-  reads.reserve(kKeys);
-  for (int i = 0; i < kKeys; ++i) reads.push_back({"GET", key_name(i)});
-  const auto replies = cluster.run_all(via, reads);
-  return std::count_if(replies.begin(), replies.end(),
-                       [&](const SimReply& reply) { return reply.text == value; });
-}
-
-int copies_stored(SimCluster& cluster) {
-  cluster.run_for(1s);
-  int copies = 0;
-  for (int node = 0; node < cluster.size(); ++node) {
-    if (cluster[node].powered()) copies += cluster.admin(node, "tablestats")["keys"].get<int>();
-  }
-  return copies;
-}
-
-int join(SimCluster& cluster) {
-  const int node = cluster.add_machine();
-  cluster[node].start();
-  return node;
-}
-
-void decommission(SimCluster& cluster, int node, int members_after) {
-  REQUIRE(cluster.admin(node, "decommission force").is_object());
-  REQUIRE(cluster.scheduler().run_until([&] { return !cluster[node].powered(); }, 60s));
-  REQUIRE(cluster[node].departed());
-  cluster.settle(members_after);
-}
-
-bool mentions(const std::string& text, const char* part) {
-  return text.find(part) != std::string::npos;
-}
 
 TEST_CASE("nodes started together, in any order, form one cluster within 5 s") {
   const int nodes = GENERATE(1, 3, 5);

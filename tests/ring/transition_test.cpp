@@ -1,5 +1,6 @@
 #include "ring/transition.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -147,6 +148,82 @@ TEST_CASE("a change that cannot be made says why") {
   check_cause(find_obstacle(ring, {.join = {fresh, fresh}}), "twice");
   check_cause(find_obstacle(ring, {.reweight = {{node_id(2), 0}}}), "weight");
   check_cause(find_obstacle(joint_ring(), {.join = {fresh}}), "under way");
+}
+
+TEST_CASE("undoing a transition restores members, weights and tokens") {
+  const Ring ring = ring_of({in_rack("a"), in_rack("a"), in_rack("b"), in_rack("c")});
+  const Ring joint = begin_transition(
+      ring,
+      {.join = {{node_id(5), in_rack("b")}}, .leave = {node_id(1)}, .reweight = {{node_id(3), 2}}});
+  CHECK(Topology(commit_transition(joint)).member(node_id(3))->profile.weight == 2);
+
+  const Ring undone = undo_transition(joint);
+  CHECK_FALSE(find_flaw(undone));
+  CHECK(undone.members == ring.members);
+  CHECK(undone.placements == ring.placements);
+  CHECK(undone.removed.empty());
+  CHECK(undone.next_number == joint.next_number);
+
+  const std::vector<Candidate> waiting{{node_id(6), in_rack("c")}};
+  const Ring aborted = abort_changes(joint, waiting);
+  CHECK(aborted.members == ring.members);
+  CHECK(aborted.aborted == aborted.epoch);
+  CHECK(find_parting(aborted, node_id(5)) == Parting::aborted);
+  CHECK(find_parting(aborted, node_id(6)) == Parting::aborted);
+}
+
+TEST_CASE("a replacement takes exactly the dead node's ranges, and nothing else moves") {
+  Random random(GENERATE(range(1U, 31U)));
+  const Shape shape{.racks = 1 + static_cast<std::uint32_t>(random.below(5)), .weights = {1, 2, 4}};
+  std::vector<Profile> profiles;
+  for (auto left = 1 + random.below(12); left > 0; --left) {
+    profiles.push_back(shape.profile(profiles.size(), random));
+  }
+  const Ring ring = ring_of(profiles);
+  const Member dead = random.pick(ring.members);
+  Profile profile = dead.profile;
+  profile.host = "another";
+  const Topology joint(begin_transition(ring, {.join = {{node_id(99), profile, dead.id}}}));
+
+  for (const Route& route : joint.routes(*joint.keyspace(0))) {
+    REQUIRE(route.moving() == contains(route.current, dead.number));
+    ReplicaSet expected = route.current;
+    std::ranges::replace(expected, dead.number, joint.member(node_id(99))->number);
+    if (route.moving()) REQUIRE(std::ranges::is_permutation(route.next, expected));
+  }
+  CHECK(find_parting(commit_transition(joint.ring()), dead.id) == Parting::replaced);
+}
+
+TEST_CASE("a replacement on a host that holds other copies is planned for, and stays balanced") {
+  const Ring ring = ring_of(
+      {in_rack("a", 1, "h1"), in_rack("a", 1, "h2"), in_rack("a", 1, "h3"), in_rack("a", 1, "h4")});
+  const Ring next = after(ring, {.join = {{node_id(5), in_rack("a", 1, "h2"), node_id(1)}}});
+  CHECK(std::abs(owned(next, 5) - 0.5) < 0.015);
+  CHECK(near(owned(next, 3), 1));
+  check_cause(find_obstacle(ring, {.join = {{node_id(5), in_rack("b"), node_id(1)}}}), "rack");
+}
+
+TEST_CASE("lost members leave only the replica sets whose majority needs them") {
+  const Ring ring = ring_of(std::vector(7, in_rack("a")));
+  const std::vector lost{node_id(1), node_id(2), node_id(3), node_id(4)};
+  const Topology whole(ring);
+  const Topology bereft(declare_lost(ring, lost));
+  REQUIRE_FALSE(find_flaw(bereft.ring()));
+  const auto survives = [&](MemberNumber member) { return !bereft.member(member)->lost; };
+
+  std::set<long> cases;
+  for (const Route& route : whole.routes(*whole.keyspace(0))) {
+    const ReplicaSet& now = bereft.route(*bereft.keyspace(0), route.range.first).current;
+    const auto survivors = std::ranges::count_if(route.current, survives);
+    cases.insert(survivors);
+    CHECK(std::ssize(now) == (survivors == 1 ? 1 : 3));
+    CHECK((survivors >= 2 ? now == route.current : std::ranges::all_of(now, survives)));
+    if (survivors == 1) CHECK(contains(route.current, now.front()));
+  }
+  CHECK(cases.size() >= 3);
+  check_cause(find_obstacle(bereft.ring(), {.remove = {node_id(1)}}), "it is lost");
+  CHECK(after(bereft.ring(), {.remove = lost}).members.size() == 3);
+  check_cause(find_flaw(declare_lost(ring_of({in_rack("a")}), lost)), "all its members are lost");
 }
 
 TEST_CASE("a cluster grows from one node to four and back") {
