@@ -9,6 +9,7 @@
 #include "node/cli/client_catalog.hpp"
 #include "node/cli/command_line.hpp"
 #include "node/cli/dev_cluster.hpp"
+#include "node/cli/join_preview.hpp"
 #include "node/cli/node_settings.hpp"
 #include "node/cli/reports.hpp"
 
@@ -25,7 +26,7 @@ void add_node(CommandLine& line, const NodeRunner& run_node) {
       kRunGroup, "node", "Run one node",
       "Each option is also a variable (--data-dir is GYRE_DATA_DIR) and a key in the --config\n"
       "file (data-dir). A flag beats a variable, and a variable beats the file. The first start\n"
-      "fixes the cluster name, datacenter, rack, host name and weight.",
+      "fixes the cluster name, datacenter, rack and host name; `gyre reweight` changes the weight.",
       "gyre node --data-dir data/a --listen 127.0.0.1:7379 --rack r1 \\\n"
       "            --seeds 127.0.0.1:7379,127.0.0.1:7380,127.0.0.1:7381");
   for (const auto& setting : node_settings()) {
@@ -38,13 +39,23 @@ void add_node(CommandLine& line, const NodeRunner& run_node) {
   command->add_option("--config", *config_file, "TOML file with any of the options above")
       ->type_name("FILE")
       ->envname("GYRE_CONFIG");
-  command->callback([&run_node, command, config_file] {
+  auto* dry_run = command->add_flag("--dry-run", line.request().dry_run,
+                                    "Print the plan of this join, and start nothing");
+  command->add_flag("--json", line.request().json, "Print that plan as JSON")->needs(dry_run);
+  command->callback([&line, &run_node, command, config_file] {
     std::map<std::string, std::string> flags;
     for (const auto& setting : node_settings()) {
       const auto* option = command->get_option("--" + setting.name);
       if (!option->empty()) flags[setting.name] = option->as<std::string>();
     }
-    run_node(resolve_node_options(flags, *config_file));
+    const NodeOptions options = resolve_node_options(flags, *config_file);
+    if (line.request().dry_run) return preview_join(options, line.request(), line.console());
+    if (options.data_dir.empty()) {
+      throw UsageError(
+          "a node needs a data directory. Give --data-dir DIR, GYRE_DATA_DIR or data-dir in the "
+          "--config file.");
+    }
+    run_node(options);
   });
 }
 

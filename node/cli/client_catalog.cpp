@@ -1,9 +1,23 @@
 #include "node/cli/client_catalog.hpp"
 
+#include <absl/strings/numbers.h>
+#include <fmt/core.h>
+
+#include <cmath>
+
 #include "node/cli/maintenance.hpp"
+#include "node/cli/node_settings.hpp"
+#include "node/cli/ring_changes.hpp"
 
 namespace gyre {
 namespace {
+
+void check_stream_limit(const std::string& text) {
+  double limit = 0;
+  if (absl::SimpleAtod(text, &limit) && std::isfinite(limit) && limit >= 0) return;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not a number of MiB/s, or 0 for no limit", text));
+}
 
 void add_data_commands(CommandLine& line) {
   auto* get =
@@ -25,13 +39,15 @@ void add_data_commands(CommandLine& line) {
 }
 
 void add_inspection_commands(CommandLine& line) {
-  line.connect(
-      line.add_keyspace(line.add_command(
-          kInspectGroup, "status", "List the nodes with their state, load and share",
-          "UN is up and normal, DN down, UJ joining, UL leaving. Owns is the share of all keys\n"
-          "that a node holds a copy of, so with 3 replicas the column adds up to 300%.",
-          "gyre status --node 127.0.0.1:7380")),
-      show_status);
+  auto* status = line.add_command(
+      kInspectGroup, "status", "List the nodes with their state, load and share",
+      "UN is up and normal, DN down, UJ joining, UL leaving, UM moving to another weight. Owns\n"
+      "is the share of all keys that a node holds a copy of, so with 3 replicas the column adds\n"
+      "up to 300%.",
+      "gyre status --node 127.0.0.1:7380");
+  line.add_flag(status, "--wait", line.request().wait,
+                "First show progress until no ring change is left");
+  line.connect(line.add_keyspace(status), show_status);
   line.connect(line.add_keyspace(line.add_command(
                    kInspectGroup, "ring", "List the tokens with their owners and replicas",
                    "A token's range runs from the token before it (excluded) to itself.",
@@ -70,19 +86,79 @@ void add_inspection_commands(CommandLine& line) {
       show_netstats);
 }
 
-void add_decommission(CommandLine& line) {
-  auto* command = line.add_command(
-      kChangeGroup, "decommission", "Hand a node's data to the others and remove it",
-      "The node named by --node leaves. It serves until its data is handed over, then exits.\n"
-      "Interrupting this command does not stop the change.",
-      "gyre decommission --node 127.0.0.1:7382 --dry-run");
-  line.add_flag(command, "--dry-run", line.request().dry_run, "Print the plan and change nothing");
-  line.add_flag(command, "-y,--yes", line.request().yes, "Do not ask for confirmation");
-  line.add_flag(command, "--force", line.request().force,
-                "Allow fewer replicas, or wait for a node that is down");
-  line.add_flag(command, "--no-wait", line.request().no_wait,
-                "Return as soon as the change has started");
-  line.connect(command, decommission);
+// `force` says what --force allows, if the command has it.
+CLI::App* add_change(CommandLine& line, CLI::App* command, CommandLine::ClientCommand action,
+                     const char* force = nullptr) {
+  ClientRequest& request = line.request();
+  line.add_flag(command, "--dry-run", request.dry_run, "Print the plan and change nothing");
+  line.add_flag(command, "-y,--yes", request.yes, "Do not ask for confirmation");
+  if (force != nullptr) line.add_flag(command, "--force", request.force, force);
+  line.add_flag(command, "--no-wait", request.no_wait, "Return as soon as the change has started");
+  line.connect(command, action);
+  return command;
+}
+
+void add_change_commands(CommandLine& line) {
+  constexpr auto kFewerOrWait = "Allow fewer replicas, or wait for a node that is down";
+  add_change(
+      line,
+      line.add_command(
+          kChangeGroup, "decommission", "Hand a node's data to the others and remove it",
+          "The node named by --node leaves. It serves until its data is handed over, then exits.\n"
+          "Interrupting this command does not stop the change; `gyre abort` does.",
+          "gyre decommission --node 127.0.0.1:7382 --dry-run"),
+      decommission, kFewerOrWait);
+
+  auto* remove = line.add_command(
+      kChangeGroup, "removenode", "Remove dead nodes, and copy their share from the others",
+      "A removed node can never come back. To give its share to a new node instead, start\n"
+      "that with --replace ID.",
+      "gyre removenode 3da4e8b2-1090-47fc-8bca-e635e6129ca6 --dry-run");
+  line.add_arguments(add_change(line, remove, remove_nodes, kFewerOrWait), "ID",
+                     line.request().node_ids, "The Host ID in `gyre status` of each node",
+                     parse_host_id);
+
+  auto* weigh = line.add_command(
+      kChangeGroup, "reweight", "Change a node's share of the data",
+      "The node named by --node takes the new weight, and keeps it across restarts.",
+      "gyre reweight 2 --node 127.0.0.1:7382 --dry-run");
+  line.add_argument(add_change(line, weigh, reweight, "Wait for a node that is down"), "WEIGHT",
+                    line.request().value, "Relative to the other nodes', from 0.01 to 1000",
+                    parse_weight);
+
+  add_change(
+      line,
+      line.add_command(kChangeGroup, "abort", "Cancel the running ring change, and all that wait",
+                       "The previous ownership returns, with nothing lost. Nodes that were joining "
+                       "delete their\n"
+                       "data and stop.",
+                       "gyre abort --dry-run"),
+      abort_change);
+  add_change(line,
+             line.add_command(kChangeGroup, "recover",
+                              "Go on after losing a majority for good; MAY LOSE DATA",
+                              "Declares every node that is down lost, and goes on from what the "
+                              "survivors hold. All of\n"
+                              "those must be up. --dry-run says what may be lost.",
+                              "gyre recover --dry-run"),
+             recover);
+}
+
+void add_stream_limit_commands(CommandLine& line) {
+  auto* set = line.add_command(
+      kChangeGroup, "setstreamthroughput", "Limit how fast ring changes move data",
+      "One setting for the whole cluster, at first 100. It holds for what each node sends and for\n"
+      "what it receives, applies at once, and outlasts restarts. With any limit, ring changes "
+      "also\n"
+      "slow down while clients' latency is up.",
+      "gyre setstreamthroughput 20");
+  line.add_argument(set, "MIB_PER_S", line.request().value, "A number, or 0 for no limit",
+                    check_stream_limit);
+  line.connect(set, set_stream_limit);
+  line.connect(
+      line.add_command(kChangeGroup, "getstreamthroughput", "Print that limit",
+                       "`gyre setstreamthroughput` changes it.", "gyre getstreamthroughput"),
+      show_stream_limit);
 }
 
 void add_maintenance_commands(CommandLine& line) {
@@ -119,7 +195,8 @@ void add_maintenance_commands(CommandLine& line) {
 void add_client_commands(CommandLine& line) {
   add_data_commands(line);
   add_inspection_commands(line);
-  add_decommission(line);
+  add_change_commands(line);
+  add_stream_limit_commands(line);
   add_maintenance_commands(line);
 }
 

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
 #include <thread>
 
+#include "node/cli/follow.hpp"
 #include "node/cli/reports.hpp"
 #include "node/resp/request.hpp"
 #include "ring/support/time.hpp"
@@ -14,9 +14,7 @@
 namespace gyre {
 namespace {
 
-constexpr std::string_view kDefaultKeyspace = "0";
-constexpr auto kProgressInterval = 200ms;
-constexpr auto kLongestSilence = 30s;
+constexpr auto kRetryInterval = 100ms;
 
 std::string_view keyspace_of(const ClientRequest& request) {
   return request.keyspace ? *request.keyspace : kDefaultKeyspace;
@@ -77,64 +75,20 @@ std::string value_as_json(const std::string& value) {
   }
 }
 
-bool loses_replicas(const Json& plan) {
-  return plan.at("replicas_after") < plan.at("replicas_before");
-}
-
-// The leaver exits once it is out, so it comes last: it matters when the others are out of reach.
-std::vector<Target> witnesses(const Json& plan, const Target& leaver) {
-  std::vector<Target> targets;
-  for (const auto& node : plan.at("nodes")) {
-    const auto address = node.at("address").get<std::string>();
-    if (node.at("id") == plan.at("id") || address.empty()) continue;
-    targets.push_back({parse_address(address), leaver.password, 2s});
-  }
-  targets.push_back(leaver);
-  return targets;
-}
-
-// Asks the first target until it fails, then moves on to the next.
-Json status_from_any(std::vector<Target>& targets) {
-  const auto deadline = std::chrono::steady_clock::now() + kLongestSilence;
-  for (;;) {
+// A node that was just started has yet to listen, and then to find its cluster.
+void await_ring(const Target& target) {
+  const auto deadline = std::chrono::steady_clock::now() + target.timeout;
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(kRetryInterval)) {
     try {
-      return Connection(targets.front()).admin({"status", kDefaultKeyspace});
-    } catch (const std::runtime_error& error) {
-      if (std::chrono::steady_clock::now() > deadline) {
-        throw std::runtime_error(
-            fmt::format("the decommission has started, but no node reports on it; follow it with "
-                        "`gyre status`. Last error: {}",
-                        error.what()));
-      }
-      std::rotate(targets.begin(), targets.begin() + 1, targets.end());
-      std::this_thread::sleep_for(kProgressInterval / targets.size());
+      if (Connection(target).admin({"info"}).at("state") != "discovering") return;
+    } catch (const Unreachable&) {
+      continue;
     }
   }
 }
 
-// Absent once the node is out of the ring.
-std::optional<std::string> progress_line(const Json& status, const Json& id) {
-  std::optional<std::string> line;
-  std::vector<std::string> down;
-  for (const auto& node : status.at("nodes")) {
-    if (!node.at("up").get<bool>()) down.push_back(node.at("address").get<std::string>());
-    if (node.at("id") != id) continue;
-    line = node.at("state") == "leaving"
-               ? fmt::format("Handing over: {:.0f}%", node.at("progress").get<double>() * 100)
-               : "Waiting for the change to start";
-  }
-  if (line && !down.empty()) *line += fmt::format(" (down: {})", fmt::join(down, ", "));
-  return line;
-}
-
-void follow_departure(const Json& plan, const Target& leaver, const Console& console) {
-  auto targets = witnesses(plan, leaver);
-  std::string last;
-  while (const auto line = progress_line(status_from_any(targets), plan.at("id"))) {
-    if (*line != last) console.err << printable(*line) << std::endl;
-    last = *line;
-    std::this_thread::sleep_for(kProgressInterval);
-  }
+Sighting judge_settled(const Json& status, bool /*first_hand*/) {
+  return status.at("settled").get<bool>() ? Sighting::done : Sighting::under_way;
 }
 
 }  // namespace
@@ -145,7 +99,13 @@ void print(const ClientRequest& request, const Console& console, const Json& ans
 }
 
 void show_status(const ClientRequest& request, const Console& console) {
-  show(request, console, {"status", keyspace_of(request)}, status_text);
+  if (request.wait) await_ring(request.target);
+  Json status = Connection(request.target).admin({"status", keyspace_of(request)});
+  if (request.wait && !status.at("settled").get<bool>()) {
+    status =
+        follow(request.target, status.at("nodes"), keyspace_of(request), judge_settled, console);
+  }
+  print(request, console, status, status_text);
 }
 
 void show_ring(const ClientRequest& request, const Console& console) {
@@ -202,43 +162,6 @@ void put_key(const ClientRequest& request, const Console& console) {
 void delete_key(const ClientRequest& request, const Console& console) {
   const auto deleted = change(connect_to_keyspace(request), {"DEL", request.key}).number;
   console.out << (request.json ? json_text({{"deleted", deleted}}) : fmt::format("{}\n", deleted));
-}
-
-void decommission(const ClientRequest& request, const Console& console) {
-  if (!request.dry_run && !request.yes && !console.in_is_terminal) {
-    throw UsageError(
-        "decommission asks for confirmation, and there is no terminal. Add --yes, or --dry-run to "
-        "see the plan.");
-  }
-  Json plan = Connection(request.target).admin({"decommission", "plan"});
-  const bool asks = !request.dry_run && !request.yes;
-  if (!request.json || asks) (request.json ? console.err : console.out) << plan_text(plan);
-  console.out.flush();
-
-  const auto finish = [&](const char* outcome, const std::string& text) {
-    plan["outcome"] = outcome;
-    console.out << (request.json ? json_text(plan) : '\n' + text + '\n');
-  };
-  const bool needs_force = loses_replicas(plan) && !request.force;
-  if (request.dry_run) {
-    return finish("planned", needs_force ? "Nothing changed. Losing a replica needs --force."
-                                         : "Nothing changed.");
-  }
-  if (needs_force) {
-    throw std::runtime_error(fmt::format(
-        "each key's replicas would drop from {} to {}. Add a node first, or accept that with "
-        "--force.",
-        plan.at("replicas_before").dump(), plan.at("replicas_after").dump()));
-  }
-  if (asks) confirm(console, "The node hands over its data and leaves for good.");
-
-  plan = Json::parse(change(Connection(request.target),
-                            {"GYRE.ADMIN", "decommission", request.force ? "force" : "start"})
-                         .text.value_or(""));
-  if (request.no_wait) return finish("started", "Started. Follow it with `gyre status`.");
-  follow_departure(plan, request.target, console);
-  finish("done", fmt::format("{} has left the cluster. Its data directory can be deleted.",
-                             request.target.address.text()));
 }
 
 }  // namespace gyre

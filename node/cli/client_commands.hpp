@@ -2,12 +2,16 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "node/cli/connection.hpp"
 #include "node/cli/console.hpp"
 
 // The commands that talk to a running node. Each throws when it fails.
 namespace gyre {
+
+inline constexpr std::string_view kDefaultKeyspace = "0";
 
 struct ClientRequest {
   Target target;
@@ -17,11 +21,13 @@ struct ClientRequest {
   std::string value;
 
   // For ring changes and maintenance.
+  std::vector<std::string> node_ids;
   bool accept_loss = false;
   bool dry_run = false;
   bool yes = false;
   bool force = false;
   bool no_wait = false;
+  bool wait = false;
 };
 
 // Prints a node's answer as JSON or as `text` lays it out, whichever was asked for.
@@ -40,7 +46,5 @@ void show_netstats(const ClientRequest& request, const Console& console);
 void get_key(const ClientRequest& request, const Console& console);
 void put_key(const ClientRequest& request, const Console& console);
 void delete_key(const ClientRequest& request, const Console& console);
-
-void decommission(const ClientRequest& request, const Console& console);
 
 }  // namespace gyre

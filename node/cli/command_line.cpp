@@ -62,6 +62,13 @@ CLI::App* CommandLine::add_argument(CLI::App* command, const char* name, std::st
   return command;
 }
 
+CLI::App* CommandLine::add_arguments(CLI::App* command, const char* name,
+                                     std::vector<std::string>& values, const char* help,
+                                     const ValueCheck& check) {
+  command->add_option(name, values, help)->type_name("")->required()->check(validator(check));
+  return command;
+}
+
 CLI::App* CommandLine::add_key(CLI::App* command) {
   return add_argument(command, "KEY", request_.key, "The key");
 }

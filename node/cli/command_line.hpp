@@ -52,6 +52,8 @@ class CommandLine {
                      const std::vector<const char*>& excluded = {});
   CLI::App* add_argument(CLI::App* command, const char* name, std::string& value, const char* help,
                          const ValueCheck& check = {});
+  CLI::App* add_arguments(CLI::App* command, const char* name, std::vector<std::string>& values,
+                          const char* help, const ValueCheck& check);
   CLI::App* add_key(CLI::App* command);
   CLI::App* add_keyspace(CLI::App* command, std::string_view by_default = "0");
   CLI::App* add_json_flag(CLI::App* command);

@@ -15,7 +15,7 @@ Connection::Connection(Target target)
                redisFree) {
   if (!context_) throw std::bad_alloc();
   if (context_->err != 0) {
-    throw std::runtime_error(
+    throw Unreachable(
         fmt::format("cannot connect to {}: {}. Start a node there (`gyre dev` runs a local "
                     "cluster), or name another with --node HOST:PORT.",
                     target_.address.text(), context_->errstr));

@@ -25,6 +25,12 @@ struct Target {
   std::chrono::seconds timeout{10};  // For connecting, and for each silence after it.
 };
 
+// No connection was made, so nothing was sent.
+class Unreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // A request was sent and nothing came back, so it may or may not have taken effect.
 class NoAnswer : public std::runtime_error {
  public:

@@ -16,6 +16,7 @@ struct Console {
   std::ostream& err;
   bool in_is_terminal = false;
   bool out_is_terminal = false;
+  bool err_is_terminal = false;
 };
 
 // The command was asked for wrongly, so nothing was tried. Any other exception means it failed.

@@ -12,6 +12,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <list>
 
 #include "node/cli/child_process.hpp"
@@ -28,6 +29,7 @@ constexpr auto kTurn = 100ms;
 constexpr auto kSlowStart = 15s;
 constexpr auto kStopGrace = 30s;
 constexpr std::size_t kLongestLine = 16384;
+constexpr auto kConfigName = "dev.toml";
 
 // Checked ahead, so that a cluster already running there is never taken for ours.
 void require_free_port(const Address& address) {
@@ -56,6 +58,22 @@ std::vector<std::string> foreign_variables() {
   return names;
 }
 
+// A node's rack is kept with it, as a directory made in another way, such as with --replace, may be
+// in any rack.
+void create_if_new(const DevNode& node) {
+  std::error_code error;
+  if (std::filesystem::exists(node.data_dir, error) &&
+      !std::filesystem::is_empty(node.data_dir, error))
+    return;
+  std::filesystem::create_directories(node.data_dir, error);
+  if (!error && std::ofstream(node.data_dir / kConfigName)
+                    << fmt::format("rack = '{}'", node.rack) << std::endl)
+    return;
+  throw std::runtime_error(
+      fmt::format("cannot create {}: {}. Give --data-dir a directory that this user can write to.",
+                  node.data_dir.string(), error ? error.message() : std::strerror(errno)));
+}
+
 // One child, and the pipe that carries its log.
 class RunningNode {
  public:
@@ -68,7 +86,10 @@ class RunningNode {
     fcntl(log_, F_SETFL, O_NONBLOCK);
     std::vector<std::string> command{std::filesystem::read_symlink("/proc/self/exe"), "node",
                                      "--data-dir=" + node_.data_dir.string(),
-                                     "--listen=" + node_.address.text(), "--rack=" + node_.rack};
+                                     "--listen=" + node_.address.text()};
+    if (std::filesystem::exists(node_.data_dir / kConfigName)) {
+      command.push_back("--config=" + (node_.data_dir / kConfigName).string());
+    }
     command.insert(command.end(), shared_flags.begin(), shared_flags.end());
     process_ = std::make_unique<ChildProcess>(command, ChildProcess::Streams{ends[1], ends[1]},
                                               foreign_variables());
@@ -118,8 +139,7 @@ class DevCluster {
     if (options.tombstone_grace) flags.push_back("--tombstone-grace=" + *options.tombstone_grace);
     for (const auto& node : nodes) {
       const auto pid = running_.emplace_back(node, flags).process().pid();
-      say(fmt::format("Started {} on {}, rack {}, pid {}.", node.name, node.address.text(),
-                      node.rack, pid));
+      say(fmt::format("Started {} on {}, pid {}.", node.name, node.address.text(), pid));
     }
   }
 
@@ -130,8 +150,8 @@ class DevCluster {
     while (!stop_requested()) {
       for (auto& ended : take_turn()) {
         const std::string& name = ended.node().name;
-        if (ended.process().result() == 0 && ended.node().decommissioned()) {
-          say(name + " was decommissioned. The others go on.");
+        if (const auto departure = ended.node().departure()) {
+          say(*departure + ". The others go on.");
         } else if (ready) {
           say(fmt::format("{} {}. The others go on; the next `gyre dev` brings it back.", name,
                           ending(ended)));
@@ -232,6 +252,7 @@ class DevCluster {
 void run_dev_cluster(const DevOptions& options, const Console& console) {
   const DevPlan plan = plan_dev_cluster(options);
   for (const auto& node : plan.nodes) require_free_port(node.address);
+  for (const auto& node : plan.nodes) create_if_new(node);
   for (const auto& note : plan.notes) console.out << printable(note) << '\n';
 
   DevCluster cluster(plan.nodes, options, console.out);

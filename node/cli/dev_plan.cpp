@@ -32,8 +32,10 @@ DevNode numbered_node(const DevOptions& options, unsigned number) {
 
 }  // namespace
 
-bool DevNode::decommissioned() const {
-  return fs::exists(data_dir / kRetiredMark);
+std::optional<std::string> DevNode::departure() const {
+  if (fs::exists(data_dir / kRetiredMark)) return name + " has left the cluster";
+  if (fs::exists(data_dir / kRemovedMark)) return name + " was removed from the cluster";
+  return std::nullopt;
 }
 
 DevPlan plan_dev_cluster(const DevOptions& options) {
@@ -43,14 +45,13 @@ DevPlan plan_dev_cluster(const DevOptions& options) {
     if (!fs::exists(options.data_dir / name_of(number))) continue;
     while (++highest < number) {
       plan.notes.push_back(
-          fmt::format("{} has no directory, so it does not start. Unless it was decommissioned, "
-                      "the cluster still counts on it: "
-                      "restore it, or delete {} to begin anew.",
+          fmt::format("{} has no directory, so it does not start. If `gyre status` still lists it, "
+                      "restore the directory, run `gyre removenode`, or delete {} to begin anew.",
                       name_of(highest), options.data_dir.string()));
     }
     DevNode node = numbered_node(options, number);
-    if (node.decommissioned()) {
-      plan.notes.push_back(fmt::format("{} was decommissioned and stays out.", node.name));
+    if (const auto departure = node.departure()) {
+      plan.notes.push_back(*departure + ", and stays out.");
     } else {
       plan.nodes.push_back(std::move(node));
     }

@@ -23,9 +23,10 @@ struct DevNode {
   std::string name;
   std::filesystem::path data_dir;
   Address address;
-  std::string rack;
+  std::string rack;  // Should it be new.
 
-  bool decommissioned() const;
+  // How the node came to be out of the cluster, if it is, as in "node2 was removed".
+  std::optional<std::string> departure() const;
 };
 
 struct DevPlan {

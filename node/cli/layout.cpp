@@ -44,6 +44,10 @@ std::string duration_text(const Json& seconds) {
   return fmt::format("{:.1f} h", whole / 3600);
 }
 
+std::string limit_text(const Json& mib_per_s) {
+  return mib_per_s == 0 ? "none" : fmt::format("{:g} MiB/s", mib_per_s.get<double>());
+}
+
 std::string heading(const std::string& title) {
   return fmt::format("{}\n{}\n", title, std::string(title.size(), '='));
 }
@@ -69,6 +73,13 @@ std::string lines(const Fields& fields, std::string_view indent, std::string_vie
   for (const auto& [label, value] : fields) {
     text += fmt::format("{}{:<{}}{}{}\n", indent, label, label_width, separator, value);
   }
+  return text;
+}
+
+std::string warnings_text(const Json& report) {
+  std::string text;
+  for (const auto& warning : report.at("warnings"))
+    text += fmt::format("Warning: {}\n", shown(warning));
   return text;
 }
 

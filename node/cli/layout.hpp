@@ -21,6 +21,7 @@ std::string field(const Json& object, const char* name);
 std::string percent(const Json& fraction);
 std::string size_text(const Json& bytes);
 std::string duration_text(const Json& seconds);
+std::string limit_text(const Json& mib_per_s);
 
 std::string heading(const std::string& title);
 
@@ -29,6 +30,9 @@ std::string table(const std::vector<Row>& rows);
 
 std::string lines(const Fields& fields, std::string_view indent, std::string_view separator,
                   std::size_t label_width = 0);
+
+// A line for each of the report's "warnings".
+std::string warnings_text(const Json& report);
 
 std::vector<Json> by_address(const Json& nodes);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "node/cli/progress.hpp"
 #include "node/cli/reports.hpp"
 #include "ring/support/time.hpp"
 
@@ -16,22 +17,6 @@ constexpr auto kProgressInterval = 100ms;
 
 // A stopping node sends its replies and closes its store.
 constexpr auto kLongestStop = 60s;
-
-// A line that is rewritten in place on a terminal and wiped at the end. Elsewhere, nothing.
-class ProgressLine {
- public:
-  explicit ProgressLine(const Console& console) : console_(console) {}
-  ~ProgressLine() { show(""); }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-
-  void show(const std::string& text) {
-    if (console_.out_is_terminal) console_.err << '\r' << text << "\x1b[K" << std::flush;
-  }
-
- private:
-  const Console& console_;
-};
 
 Json await_repair(Connection& node, const Console& console) {
   ProgressLine line(console);

@@ -33,13 +33,6 @@ bool parse_switch(const std::string& text) {
   throw std::invalid_argument(fmt::format("'{}' is neither true nor false", text));
 }
 
-double parse_weight(const std::string& text) {
-  double value = 0;
-  if (absl::SimpleAtod(text, &value) && value >= kLeastWeight && value <= kMostWeight) return value;
-  throw std::invalid_argument(
-      fmt::format("'{}' is not a number from {} to {}", text, kLeastWeight, kMostWeight));
-}
-
 std::size_t parse_cache_size(const std::string& text) {
   const auto refusal = std::invalid_argument(fmt::format(
       "'{}' is not a size of at least 1MiB; write a whole number and a unit, as in 512MiB", text));
@@ -166,6 +159,19 @@ Duration parse_tombstone_grace(const std::string& text) {
   return std::max<Duration>(absl::ToChronoMicroseconds(grace), 1s);
 }
 
+double parse_weight(const std::string& text) {
+  double value = 0;
+  if (absl::SimpleAtod(text, &value) && value >= kLeastWeight && value <= kMostWeight) return value;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not a number from {} to {}", text, kLeastWeight, kMostWeight));
+}
+
+NodeId parse_host_id(const std::string& text) {
+  if (const auto id = parse_node_id(text)) return *id;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not a node's id; copy its Host ID from `gyre status`", text));
+}
+
 std::string Setting::variable() const {
   return "GYRE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
 }
@@ -194,6 +200,9 @@ std::span<const Setting> node_settings() {
        store<&Options::host_name>},
       {"weight", Kind::number, "NUMBER", "The node's share of the data, relative (default 1)",
        store<&Options::weight, parse_weight>},
+      {"replace", Kind::text, "NODE_ID",
+       "Take over this dead node's ranges, datacenter, rack and weight",
+       store<&Options::replace, parse_host_id>},
       {"secrets", Kind::path, "DIR", "Directory made by `gyre keygen`; required beyond loopback",
        store<&Options::secrets, load_secrets>},
       {"plaintext-clients", Kind::flag, "",
@@ -221,11 +230,6 @@ NodeOptions resolve_node_options(const std::map<std::string, std::string>& flags
     } else if (file.contains(setting.name)) {
       apply(setting, file.at(setting.name), options);
     }
-  }
-  if (options.data_dir.empty()) {
-    throw UsageError(
-        "a node needs a data directory. Give --data-dir DIR, GYRE_DATA_DIR or data-dir in the "
-        "--config file.");
   }
   return options;
 }

@@ -26,8 +26,10 @@ struct Setting {
 
 std::span<const Setting> node_settings();
 
-// Gives at least a second. Throws std::invalid_argument.
-Duration parse_tombstone_grace(const std::string& text);
+// Each throws std::invalid_argument.
+Duration parse_tombstone_grace(const std::string& text);  // Gives at least a second.
+double parse_weight(const std::string& text);
+NodeId parse_host_id(const std::string& text);
 
 // Takes each setting from `flags` (by name), else the environment, else the TOML file. A bad value
 // throws UsageError, which says where the value came from.

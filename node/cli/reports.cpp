@@ -10,6 +10,7 @@
 
 #include "node/cli/console.hpp"
 #include "node/cli/layout.hpp"
+#include "node/cli/progress.hpp"
 
 namespace gyre {
 namespace {
@@ -49,7 +50,8 @@ Row status_row(const Json& node) {
           percent(node.at("owns")),
           field(node, "id"),
           field(node, "rack"),
-          field(node, "weight")};
+          field(node, "weight") +
+              (node.at("next_weight").is_null() ? "" : " -> " + field(node, "next_weight"))};
 }
 
 Row ring_row(const Json& token) {
@@ -60,47 +62,67 @@ Row ring_row(const Json& token) {
           field(token, "token"),   fmt::format("{}", fmt::join(replicas, ", "))};
 }
 
+std::string notes_on_live_node(const Json& node) {
+  std::string notes;
+  if (node.at("unmendable").get<bool>()) {
+    notes += fmt::format(
+        "{0} has damaged keys, and too few other replicas are up and whole to mend them. Start "
+        "any that are down. Failing that, `gyre repair --accept-loss --node {0}` serves what "
+        "is left.\n",
+        field(node, "address"));
+  } else if (node.at("mending").get<bool>()) {
+    notes += fmt::format("{} is mending damaged data from the other replicas.\n",
+                         field(node, "address"));
+  }
+  if (node.at("disk_full").get<bool>()) {
+    notes += fmt::format("{} has a full disk. Free some space there, or delete keys.\n",
+                         field(node, "address"));
+  }
+  if (node.at("state") == "normal") return notes;
+  return notes + fmt::format("{} is {}{}.\n", field(node, "address"), field(node, "state"),
+                             node.at("state") == "joining"
+                                 ? ": " + percent(node.at("progress")) + " done"
+                                 : "");
+}
+
+std::string note_on_dead_node(const Json& node, const std::vector<Json>& nodes) {
+  const std::string address = field(node, "address");
+  if (node.at("lost").get<bool>()) return address + " was declared lost, and is being removed.\n";
+  if (node.at("state") == "leaving") return address + " is down, and leaving.\n";
+  if (node.at("state") == "joining") {
+    return address +
+           " went down while joining. Start it again soon, or the cluster goes on without it.\n";
+  }
+  const bool superseded = std::ranges::any_of(nodes, [&](const Json& other) {
+    return other.at("up").get<bool>() && other.at("address") == node.at("address");
+  });
+  return fmt::format(
+      "{0} {1}. If it is gone for good, start a new node with `--replace {2}`, or run `gyre "
+      "removenode {2}`.\n",
+      address, superseded ? "now runs a new node, and the old one is down" : "is down",
+      field(node, "id"));
+}
+
+std::string stall_text(const Json& change) {
+  if (change.is_null() || change.at("stall").get<std::string>().empty()) return "";
+  return fmt::format("Stalled: {}\n", field(change, "stall"));
+}
+
+std::string change_text(const Json& change) {
+  if (change.is_null()) return "none";
+  return change.at("running").get<bool>() ? transfer_text(change) : "waiting to start";
+}
+
 std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
   std::string notes;
   for (const auto& node : nodes) {
-    const bool replaced =
-        !node.at("up").get<bool>() && std::ranges::any_of(nodes, [&](const Json& other) {
-          return other.at("up").get<bool>() && other.at("address") == node.at("address");
-        });
-    if (replaced) {
-      notes += fmt::format(
-          "{} now runs a new node. Until {} returns with its data, the keys it owns have one copy "
-          "fewer.\n",
-          field(node, "address"), field(node, "id"));
-    }
-    if (node.at("up").get<bool>() && node.at("unmendable").get<bool>()) {
-      notes += fmt::format(
-          "{0} has damaged keys, and too few other replicas are up and whole to mend them. Start "
-          "any that are down. Failing that, `gyre repair --accept-loss --node {0}` serves what "
-          "is left.\n",
-          field(node, "address"));
-    } else if (node.at("up").get<bool>() && node.at("mending").get<bool>()) {
-      notes += fmt::format("{} is mending damaged data from the other replicas.\n",
-                           field(node, "address"));
-    }
-    if (node.at("up").get<bool>() && node.at("disk_full").get<bool>()) {
-      notes += fmt::format("{} has a full disk. Free some space there, or delete keys.\n",
-                           field(node, "address"));
-    }
-    if (node.at("state") == "normal") continue;
-    if (node.at("state") == "joining" && !node.at("up").get<bool>()) {
-      notes +=
-          fmt::format("{} went down while joining. Ring changes wait until it is started again.\n",
-                      field(node, "address"));
-      continue;
-    }
-    notes += fmt::format("{} is {}: {} done.\n", field(node, "address"), field(node, "state"),
-                         percent(node.at("progress")));
+    notes += node.at("up").get<bool>() ? notes_on_live_node(node) : note_on_dead_node(node, nodes);
   }
-  const auto is_normal = [](const Json& node) { return node.at("state") == "normal"; };
-  if (std::ranges::all_of(nodes, is_normal) && !status.at("settled").get<bool>()) {
-    notes += "A ring change is under way.\n";
+  if (const Json& change = status.at("change"); !change.is_null()) {
+    notes += fmt::format("Ring change: {}. Stream limit: {}.\n{}", change_text(change),
+                         limit_text(status.at("stream_limit_mib_per_s")), stall_text(change));
   }
+  notes += warnings_text(status);
   const Json& replicas = status.at("replicas");
   if (replicas.at("actual") < replicas.at("wanted")) {
     notes += fmt::format("Note: each key has only {} of the {} replicas wanted. Add nodes.\n",
@@ -217,7 +239,13 @@ std::string tablestats_text(const Json& stats) {
 }
 
 std::string netstats_text(const Json& stats) {
-  return lines({{"Received", size_text(stats.at("received_bytes"))},
+  const Json& handoff = stats.at("handoff");
+  // The cluster's stall names any node's, once gossip has carried it.
+  const std::string stall = stall_text(stats.at("change"));
+  return lines({{"Ring change", change_text(stats.at("change"))},
+                {"This node's part", handoff.is_null() ? "none" : transfer_text(handoff)},
+                {"Stream limit", limit_text(stats.at("stream_limit_mib_per_s"))},
+                {"Received", size_text(stats.at("received_bytes"))},
                 {"Sent", size_text(stats.at("sent_bytes"))},
                 {"Hints", size_text(stats.at("hint_bytes"))},
                 {"Hinted records", field(stats, "hinted_records")},
@@ -227,7 +255,8 @@ std::string netstats_text(const Json& stats) {
                 {"Expired keys", field(stats, "expired_keys")},
                 {"Scanned", size_text(stats.at("scanned_bytes"))},
                 {"Damaged spans", field(stats, "damaged_spans")}},
-               "", ": ", 18);
+               "", ": ", 18) +
+         (stall.empty() ? stall_text(handoff) : stall);
 }
 
 std::string repair_text(const Json& repair) {
@@ -238,23 +267,6 @@ std::string repair_text(const Json& repair) {
 std::string compaction_text(const Json& compaction) {
   return fmt::format("Compacted from {} to {}.\n", size_text(compaction.at("bytes_before")),
                      size_text(compaction.at("bytes_after")));
-}
-
-std::string plan_text(const Json& plan) {
-  std::string text =
-      heading(fmt::format("Decommission {}", field(plan, "address"))) +
-      fmt::format("Host ID: {}\nReplicas of each key: {} now, {} after\n\n", field(plan, "id"),
-                  field(plan, "replicas_before"), field(plan, "replicas_after"));
-  std::vector<Row> shares{{"Address", "Owns before", "Owns after"}};
-  for (const auto& node : by_address(plan.at("nodes"))) {
-    shares.push_back(
-        {field(node, "address"), percent(node.at("owns_before")), percent(node.at("owns_after"))});
-  }
-  std::vector<Row> moves{{"From", "To", "Share of the ring"}};
-  for (const auto& move : plan.at("moves")) {
-    moves.push_back({field(move, "from"), field(move, "to"), percent(move.at("fraction"))});
-  }
-  return text + table(shares) + '\n' + (moves.size() > 1 ? table(moves) : "No data moves.\n");
 }
 
 std::string json_text(const Json& value) {

@@ -18,7 +18,6 @@ std::string tablestats_text(const nlohmann::json& stats);
 std::string netstats_text(const nlohmann::json& stats);
 std::string repair_text(const nlohmann::json& repair);  // One line, without its end.
 std::string compaction_text(const nlohmann::json& compaction);
-std::string plan_text(const nlohmann::json& plan);
 
 // What --json prints.
 std::string json_text(const nlohmann::json& value);

@@ -1,17 +1,8 @@
-#include <fmt/format.h>
-#include <hiredis/hiredis.h>
 #include <nlohmann/json.hpp>
 
-#include <array>
-#include <csignal>
-#include <mutex>
-#include <span>
-#include <thread>
-
 #include "node/resp/request.hpp"
-#include "tests/cli/tool.hpp"
+#include "tests/cli/scripted_node.hpp"
 #include "tests/process/mentions.hpp"
-#include "tests/process/scratch.hpp"
 
 namespace gyre {
 namespace {
@@ -19,103 +10,20 @@ namespace {
 using namespace std::string_literals;
 using Json = nlohmann::json;
 
-constexpr auto kHangUp = "hang up";
-constexpr auto kOk = "+OK\r\n";
-
-// Gives the scripted replies in turn, over any number of connections, and notes the requests.
-class ScriptedNode {
- public:
-  explicit ScriptedNode(Words replies) : replies_(std::move(replies)) {
-    std::signal(SIGPIPE, SIG_IGN);
-    REQUIRE(listener_.listening());
-    thread_ = std::jthread([this] {
-      for (int client = 0; (client = accept(listener_.descriptor(), nullptr, nullptr)) >= 0;) {
-        serve(client);
-        close(client);
-      }
-    });
-  }
-  ~ScriptedNode() { shutdown(listener_.descriptor(), SHUT_RDWR); }
-
-  std::string address() const { return address_.text(); }
-
-  ToolRun run(Words arguments, const std::string& input = "", bool terminal = false) const {
-    arguments.insert(arguments.begin() + 1, {"--node", address()});
-    return run_tool(arguments, input, terminal);
-  }
-
-  // Each with its words joined by "|".
-  Words requests() const {
-    const std::lock_guard lock(mutex_);
-    return requests_;
-  }
-
- private:
-  void serve(int client) {
-    const std::unique_ptr<redisReader, void (*)(redisReader*)> reader(redisReaderCreate(),
-                                                                      redisReaderFree);
-    std::array<char, 4096> block{};
-    for (ssize_t count = 0; (count = read(client, block.data(), block.size())) > 0;) {
-      redisReaderFeed(reader.get(), block.data(), count);
-      void* request = nullptr;
-      if (redisReaderGetReply(reader.get(), &request) != REDIS_OK || request == nullptr) continue;
-      const std::string reply = answer(*static_cast<redisReply*>(request));
-      freeReplyObject(request);
-      if (reply == kHangUp || write(client, reply.data(), reply.size()) < 0) return;
-    }
-  }
-
-  std::string answer(const redisReply& request) {
-    Words words;
-    for (const auto* word : std::span(request.element, request.elements)) {
-      words.emplace_back(word->str, word->len);
-    }
-    const std::lock_guard lock(mutex_);
-    requests_.push_back(fmt::format("{}", fmt::join(words, "|")));
-    return requests_.size() <= replies_.size() ? replies_[requests_.size() - 1] : kHangUp;
-  }
-
-  Words replies_;
-  Address address_ = free_address();
-  Listener listener_{address_.port};
-  mutable std::mutex mutex_;
-  Words requests_;
-  std::jthread thread_;
-};
-
-std::string bulk(const std::string& text) {
-  return fmt::format("${}\r\n{}\r\n", text.size(), text);
-}
-
-std::string failure(const ToolRun& run) {
-  CHECK(run.status == 1);
-  return run.err;
-}
-
 constexpr auto kStatus = R"({"epoch": 7, "settled": false, "self": "b",
+  "stream_limit_mib_per_s": 2.5, "warnings": ["rack r2 is too small"],
+  "change": {"running": true, "progress": 0.25, "received_bytes": 2048, "bytes_per_second": 0,
+             "seconds_left": null, "backing_off": false, "stall": "a does not answer"},
   "replicas": {"wanted": 3, "actual": 2}, "nodes": [
   {"id": "a", "address": "10.0.0.10:7379", "dc": "dc1", "rack": "r2", "weight": 1.5, "up": false,
    "state": "normal", "owns": 1.0, "load_bytes": 12, "tokens": 3, "progress": 1,
-   "mending": true, "unmendable": false, "disk_full": true},
+   "mending": true, "unmendable": false, "disk_full": true, "next_weight": null, "lost": false},
   {"id": "c", "address": "", "dc": "dc2", "rack": "\u001b[2J", "weight": 1.0, "up": true,
    "state": "joining", "owns": 0, "load_bytes": 0, "tokens": 0, "progress": 0.25,
-   "mending": false, "unmendable": false, "disk_full": false},
+   "mending": false, "unmendable": false, "disk_full": false, "next_weight": null, "lost": false},
   {"id": "b", "address": "10.0.0.9:7379", "dc": "dc1", "rack": "r1", "weight": 1.0, "up": true,
-   "state": "normal", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1,
-   "mending": true, "unmendable": false, "disk_full": true}]})";
-
-std::string plan(const std::string& stayer, int replicas_after = 3) {
-  return bulk(fmt::format(
-      R"({{"id": "leaver", "address": "old:1", "replicas_before": 3, "replicas_after": {1},
-           "nodes": [{{"id": "leaver", "address": "old:1", "owns_before": 0.5, "owns_after": 0}},
-                     {{"id": "stayer", "address": "{0}", "owns_before": 0.5, "owns_after": 1}}],
-           "moves": [{{"from": "old:1", "to": "{0}", "fraction": 0.5}}]}})",
-      stayer, replicas_after));
-}
-
-const std::string kHalfGone = bulk(R"({"nodes": [
-  {"id": "leaver", "address": "old:1", "up": true, "state": "leaving", "progress": 0.5}]})");
-const std::string kGone = bulk(R"({"nodes": [{"id": "stayer", "address": "new:1", "up": true}]})");
+   "state": "moving", "owns": 0.75, "load_bytes": 43201331, "tokens": 17, "progress": 1,
+   "mending": true, "unmendable": false, "disk_full": true, "next_weight": 2.0, "lost": false}]})";
 
 TEST_CASE("status prints a table per datacenter, and what needs attention") {
   const ScriptedNode node({bulk(kStatus), bulk(kStatus)});
@@ -124,7 +32,7 @@ TEST_CASE("status prints a table per datacenter, and what needs attention") {
 Status=Up/Down
 |/ State=Normal/Leaving/Joining/Moving
 --  Address         Load       Tokens  Owns (effective)  Host ID  Rack  Weight
-UN  10.0.0.9:7379   41.20 MiB  17      75.0%             b        r1    1
+UM  10.0.0.9:7379   41.20 MiB  17      75.0%             b        r1    1 -> 2
 DN  10.0.0.10:7379  12 bytes   3       100.0%            a        r2    1.5
 
 Datacenter: dc2
@@ -137,6 +45,11 @@ UJ  ?        0 bytes  0       0.0%              c        \x1b[2J  1
 ? is joining: 25.0% done.
 10.0.0.9:7379 is mending damaged data from the other replicas.
 10.0.0.9:7379 has a full disk. Free some space there, or delete keys.
+10.0.0.9:7379 is moving.
+10.0.0.10:7379 is down. If it is gone for good, start a new node with `--replace a`, or run `gyre removenode a`.
+Ring change: 25.0%, 2.00 KiB, 0 bytes/s, stalled. Stream limit: 2.5 MiB/s.
+Stalled: a does not answer
+Warning: rack r2 is too small
 Note: each key has only 2 of the 3 replicas wanted. Add nodes.
 )");
   CHECK(Json::parse(node.run({"status", "--json", "--keyspace", "carts"}).out) ==
@@ -216,38 +129,6 @@ TEST_CASE("each way a node can fail to answer has its own message") {
   CHECK_THAT(after(bulk("{}"), {"ring"}), mentions("cannot understand"));
 }
 
-TEST_CASE("decommission starts nothing without consent") {
-  const ScriptedNode node({plan("new:1"), plan("new:1"), plan("new:1"), plan("new:1", 2)});
-  CHECK(node.run({"decommission"}).status == 2);
-  CHECK_THAT(node.run({"decommission", "--dry-run"}).out,
-             mentions("old:1  new:1  50.0%") && mentions("Nothing changed"));
-  CHECK_THAT(failure(node.run({"decommission"}, "n\n", true)), mentions("cancelled"));
-  CHECK_THAT(failure(node.run({"decommission"}, "", true)), mentions("cancelled"));
-  CHECK_THAT(failure(node.run({"decommission", "--yes"})), mentions("--force"));
-  CHECK(node.requests() == Words(4, "GYRE.ADMIN|decommission|plan"));
-}
-
-TEST_CASE("decommission follows the change through a staying node") {
-  const ScriptedNode stayer({kHalfGone, kHalfGone, kGone});
-  const ScriptedNode leaver({plan(stayer.address()), plan(stayer.address())});
-  const ToolRun run = leaver.run({"decommission"}, "Yes\n", true);
-  CHECK(run.status == 0);
-  CHECK_THAT(run.err, Catch::Matchers::EndsWith("[y/N] Handing over: 50%\n"));
-  CHECK_THAT(run.out, mentions("has left the cluster"));
-  CHECK(leaver.requests().back() == "GYRE.ADMIN|decommission|start");
-  CHECK(stayer.requests().size() == 3);
-}
-
-TEST_CASE("decommission asks the leaver when the others are out of reach, or nobody on --no-wait") {
-  const std::string drop = plan(free_address().text(), 2);
-  const ScriptedNode leaver({drop, drop, kHalfGone, kGone, drop, drop});
-  Words command{"decommission", "--yes", "--force", "--json"};
-  CHECK(Json::parse(leaver.run(command).out).at("outcome") == "done");
-  command.emplace_back("--no-wait");
-  CHECK(Json::parse(leaver.run(command).out).at("outcome") == "started");
-  CHECK(leaver.requests().back() == "GYRE.ADMIN|decommission|force");
-}
-
 std::string repair_status(bool running, const std::string& error = "") {
   return bulk(Json{
       {"running", running},
@@ -263,9 +144,9 @@ TEST_CASE("repair waits for the end, and shows progress only on a terminal") {
   const ScriptedNode node({repair_status(true), repair_status(true), repair_status(false)});
   const ToolRun run = node.run({"repair", "--keyspace", "carts"}, "", terminal);
   CHECK(run.out == "Repair done: 2.00 KiB compared, differing records: 3\n");
-  CHECK(
-      run.err ==
-      (terminal ? "\rRepairing: 25%, 2.00 KiB compared, differing records: 3\x1b[K\r\x1b[K" : ""));
+  CHECK(run.err == (terminal ? "\r\x1b[K\x1b[?7lRepairing: 25%, 2.00 KiB compared, differing "
+                               "records: 3\x1b[?7h\r\x1b[K"
+                             : ""));
   CHECK(node.requests() == Words{"GYRE.ADMIN|repair|start|carts", "GYRE.ADMIN|repair|status",
                                  "GYRE.ADMIN|repair|status"});
 }

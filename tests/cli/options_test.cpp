@@ -199,6 +199,20 @@ TEST_CASE("a flag beats a variable, which beats the file") {
   CHECK_FALSE(options.plaintext_clients);
 }
 
+TEST_CASE("the node to replace is named by a flag, a variable or the file") {
+  const auto id = [](std::uint64_t number) { return make_uuid<NodeId>(number, number); };
+  const ScratchDirectory scratch;
+  Words command{"node", "--data-dir=d", "--config",
+                scratch.write("c", "replace = '" + to_string(id(1)) + "'")};
+  CHECK(accepted(command).replace == id(1));
+  const ScopedVariable variable("GYRE_REPLACE", to_string(id(2)));
+  CHECK(accepted(command).replace == id(2));
+  command.push_back("--replace=" + to_string(id(3)));
+  CHECK(accepted(command).replace == id(3));
+  CHECK_THAT(usage_error({"node", "--data-dir=d", "--replace=10.0.0.1:7379"}),
+             mentions("--replace") && mentions("Host ID"));
+}
+
 TEST_CASE("a bad node option is a usage error that says where it came from") {
   CHECK_THAT(usage_error({"node"}), mentions("--data-dir"));
   for (const auto* weight : {"0", "-1", "nan", "inf", "1,5", "1001"}) {
@@ -227,9 +241,26 @@ TEST_CASE("a bad node option is a usage error that says where it came from") {
 
 TEST_CASE("every command has help with an example, and wrong usage points to it") {
   const std::string overview = run_tool({"--help"}).out;
-  for (const std::string& name :
-       Words{"node", "dev", "keygen", "status", "ring", "info", "describecluster", "gossipinfo",
-             "getendpoints", "tablestats", "decommission", "get", "put", "del"}) {
+  for (const std::string& name : Words{"node",
+                                       "dev",
+                                       "keygen",
+                                       "status",
+                                       "ring",
+                                       "info",
+                                       "describecluster",
+                                       "gossipinfo",
+                                       "getendpoints",
+                                       "tablestats",
+                                       "decommission",
+                                       "removenode",
+                                       "reweight",
+                                       "abort",
+                                       "recover",
+                                       "setstreamthroughput",
+                                       "getstreamthroughput",
+                                       "get",
+                                       "put",
+                                       "del"}) {
     CHECK_THAT(overview, mentions("  " + name + ' '));
     const ToolRun help = run_tool({name, "--help"});
     CHECK(help.status == 0);
@@ -243,7 +274,7 @@ TEST_CASE("every command has help with an example, and wrong usage points to it"
   CHECK_THAT(usage_error({"dev", "--nodes", "0"}), mentions("--nodes"));
 }
 
-TEST_CASE("gyre dev runs every earlier member, and never reuses a decommissioned one") {
+TEST_CASE("gyre dev runs every earlier member, and never reuses one that is out") {
   const ScratchDirectory scratch;
   const fs::path data = scratch / "data";
   CHECK(layout(plan_dev_cluster({.data_dir = data})) ==
@@ -256,6 +287,9 @@ TEST_CASE("gyre dev runs every earlier member, and never reuses a decommissioned
   scratch.write("data/node3/DECOMMISSIONED", "");
   CHECK(layout(plan_dev_cluster({.data_dir = data})) == Words{"node1 7379 r1", "node2 7380 r2"});
   CHECK(layout(plan_dev_cluster({.nodes = 3, .data_dir = data})).back() == "node4 7382 r1");
+
+  scratch.write("data/node1/REMOVED", "");
+  CHECK(layout(plan_dev_cluster({.data_dir = data})) == Words{"node2 7380 r2"});
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ inline ToolRun run_tool(const Words& arguments, const std::string& input = "",
   std::ostringstream out;
   std::ostringstream err;
   ToolRun run;
-  run.status = run_cli(arguments, {in, out, err, terminal, terminal},
+  run.status = run_cli(arguments, {in, out, err, terminal, terminal, terminal},
                        [&](const NodeOptions& options) { run.node = options; });
   run.out = out.str();
   run.err = err.str();

@@ -99,12 +99,12 @@ TEST_CASE("gyre dev keeps its data while the cluster is resumed, grown and shrun
   Program grown(directory.command({"--nodes", "4"}));
   grown.await_log(std::string("4") + kReady);
   gyre_text({"decommission", "--yes", "--node", directory.node(1).text()});
-  grown.await_log("node1 was decommissioned. The others go on.");
+  grown.await_log("node1 has left the cluster. The others go on.");
   stop(grown, SIGTERM);
 
   Program shrunk(directory.command());
   shrunk.await_log(std::string("3") + kReady);
-  REQUIRE_THAT(shrunk.out(), mentions("node1 was decommissioned and stays out"));
+  REQUIRE_THAT(shrunk.out(), mentions("node1 has left the cluster, and stays out"));
   REQUIRE(TestClient(directory.node(4)).call({"GET", "k"}) == "kept");
   stop(shrunk, SIGTERM);
 }
