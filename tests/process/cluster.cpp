@@ -8,6 +8,7 @@
 #include <exception>
 #include <thread>
 
+#include "node/config/secrets.hpp"
 #include "ring/support/time.hpp"
 
 namespace gyre {
@@ -18,6 +19,12 @@ constexpr std::size_t kShownLogBytes = 6000;
 
 // Writing to a node that was killed must fail the test, not end the program.
 const auto kPipeHandler = std::signal(SIGPIPE, SIG_IGN);
+
+Words aimed_at(const TestNode& node, Words command) {
+  command.insert(command.end(), {"--node", node.address.text()});
+  if (!node.secrets.empty()) command.insert(command.end(), {"--secrets", node.secrets});
+  return command;
+}
 
 }  // namespace
 
@@ -95,11 +102,22 @@ void TestNode::kill() {
   program().await_exit();
 }
 
+std::string TestNode::run(Words command) const {
+  return gyre_text(aimed_at(*this, std::move(command)));
+}
+
 Json TestNode::ask(Words command) const {
-  command.insert(command.end(), {"--json", "--node", address.text()});
-  if (!secrets.empty()) command.insert(command.end(), {"--secrets", secrets});
-  Program tool(command);
+  command.emplace_back("--json");
+  Program tool(aimed_at(*this, std::move(command)));
   return tool.await_exit() == 0 ? Json::parse(tool.out()) : Json();
+}
+
+Json TestNode::admin(Words words) const {
+  words.insert(words.begin(), "GYRE.ADMIN");
+  const std::string reply =
+      TestClient(address, secrets.empty() ? "" : load_password(secrets)).call(words);
+  if (reply.starts_with('-')) throw std::runtime_error(address.text() + ": " + reply);
+  return Json::parse(reply);
 }
 
 void TestNode::await_serving() const {
@@ -112,6 +130,10 @@ Json TestNode::view_of(const TestNode& other) const {
     if (node.at("address") == other.address.text()) return node;
   }
   return {};
+}
+
+void TestNode::await_down(const TestNode& other) const {
+  await(other.address.text() + " to be seen down", [&] { return view_of(other)["up"] == false; });
 }
 
 TestCluster::TestCluster(const std::vector<Words>& flags, const std::string& host)

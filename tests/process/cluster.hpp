@@ -75,12 +75,21 @@ struct TestNode {
   void kill();
   Program& program() { return runs.back(); }
 
+  // What `gyre COMMAND` prints for this node. Throws its message if it fails.
+  std::string run(Words command) const;
+
   // What `gyre COMMAND --json` prints for this node, or null if it fails.
   Json ask(Words command) const;
+
+  // The answer to GYRE.ADMIN, which is quick enough to catch a brief state. Throws on failure.
+  Json admin(Words words) const;
+
+  std::string id() const { return admin({"info"}).at("id"); }
   void await_serving() const;
 
   // This node's line of `status` about `other`, or null.
   Json view_of(const TestNode& other) const;
+  void await_down(const TestNode& other) const;
 };
 
 class TestCluster {

@@ -3,6 +3,7 @@
 #include "ring/support/random.hpp"
 #include "tests/process/cluster.hpp"
 #include "tests/process/mentions.hpp"
+#include "tests/process/workload.hpp"
 #include "tests/storage/files.hpp"
 #include "tests/storage/small_disk.hpp"
 
@@ -11,53 +12,16 @@ namespace {
 
 constexpr int kPipeline = 500;
 
-std::string key_of(int number) {
-  return fmt::format("key:{}", number);
-}
-
-std::string value_of(int number) {
-  return fmt::format("{:v<100}", number);
-}
-
-void for_keys(const TestNode& node, int count, const std::function<Words(int)>& command,
-              const std::function<std::string(int)>& expected) {
-  TestClient client(node.address);
-  for (int first = 0; first < count; first += kPipeline) {
-    std::vector<Words> commands;
-    for (int i = first; i < std::min(count, first + kPipeline); ++i) commands.push_back(command(i));
-    int number = first;
-    for (const auto& reply : client.pipeline(commands)) {
-      if (reply != expected(number)) FAIL(key_of(number) << " got " << reply);
-      ++number;
-    }
+// Null, after a warning, where that is not allowed.
+std::unique_ptr<SmallDisk> start_on_small_disk(TestCluster& cluster, int mebibytes) {
+  std::filesystem::create_directories(cluster[0].data_dir);
+  auto disk = std::make_unique<SmallDisk>(cluster[0].data_dir, mebibytes);
+  if (!disk->mounted()) {
+    WARN(SmallDisk::kSkipped);
+    return nullptr;
   }
-}
-
-void set_keys(const TestNode& node, int count) {
-  for_keys(
-      node, count,
-      [](int i) {
-        return Words{"SET", key_of(i), value_of(i)};
-      },
-      [](int) { return "OK"; });
-}
-
-void check_keys(const TestNode& node, int count) {
-  for_keys(
-      node, count,
-      [](int i) {
-        return Words{"GET", key_of(i)};
-      },
-      value_of);
-}
-
-void delete_keys(const TestNode& node, int count) {
-  for_keys(
-      node, count,
-      [](int i) {
-        return Words{"DEL", key_of(i)};
-      },
-      [](int) { return "1"; });
+  cluster.start();
+  return disk;
 }
 
 bool reports(const TestNode& node, const std::string& command, const char* field,
@@ -71,7 +35,7 @@ TEST_CASE("bits flipped in a node's tables never reach a client, and the node en
   TestCluster cluster(kThreeRacks);
   cluster.start();
   TestNode& victim = cluster[0];
-  set_keys(cluster[1], kKeys);
+  write_keys(cluster[1].address, kKeys);
   await("the node to hold every key", [&] { return reports(victim, "tablestats", "keys", kKeys); });
   REQUIRE(victim.ask({"compact"}).is_object());
 
@@ -85,7 +49,7 @@ TEST_CASE("bits flipped in a node's tables never reach a client, and the node en
     }
   }
   cluster.start();
-  check_keys(victim, kKeys);
+  verify_keys(victim.address, kKeys);
   REQUIRE(victim.ask({"repair"}).is_object());
   await("the node to be whole", [&] {
     return reports(victim, "tablestats", "keys", kKeys) &&
@@ -95,23 +59,18 @@ TEST_CASE("bits flipped in a node's tables never reach a client, and the node en
 
   // Now every majority needs its copy.
   cluster[1].kill();
-  check_keys(victim, kKeys);
+  verify_keys(victim.address, kKeys);
 }
 
 TEST_CASE("a full disk refuses writes clearly, serves reads, and recovers") {
   constexpr int kKeys = 2000;
   TestCluster cluster({Words{}});
   TestNode& node = cluster[0];
-  std::filesystem::create_directories(node.data_dir);
-  const SmallDisk small(node.data_dir, 32);
-  if (!small.mounted()) {
-    WARN(SmallDisk::kSkipped);
-    return;
-  }
-  cluster.start();
-  set_keys(node, kKeys + 1);
+  const auto small = start_on_small_disk(cluster, 32);
+  if (!small) return;
+  write_keys(node.address, kKeys + 1);
 
-  small.fill();
+  small->fill();
   await("the node to notice", [&] { return reports(node, "info", "disk", "low"); });
   if (GENERATE(false, true)) {
     node.kill();
@@ -121,32 +80,27 @@ TEST_CASE("a full disk refuses writes clearly, serves reads, and recovers") {
   const auto refusal = client.call({"SET", "more", "data"});
   CHECK(refusal.starts_with("-TRYAGAIN"));
   CHECK_THAT(refusal, mentions("full"));
-  check_keys(node, kKeys);
-  CHECK(client.call({"DEL", key_of(kKeys)}) == "1");
+  verify_keys(node.address, kKeys);
+  CHECK(client.call({"DEL", numbered_key(kKeys)}) == "1");
   Program compact({"compact", "--node", node.address.text()});
   CHECK(compact.await_exit() == 1);
   CHECK_THAT(compact.err(), mentions("full"));
 
-  small.free();
+  small->free();
   await("writes to succeed", [&] { return client.call({"SET", "other", "data"}) == "OK"; });
   node.kill();
   cluster.start();
-  check_keys(node, kKeys);
+  verify_keys(node.address, kKeys);
   CHECK(TestClient(node.address)
-            .pipeline({{"GET", "more"}, {"GET", key_of(kKeys)}, {"GET", "other"}}) ==
+            .pipeline({{"GET", "more"}, {"GET", numbered_key(kKeys)}, {"GET", "other"}}) ==
         Words{kNil, kNil, "data"});
 }
 
 TEST_CASE("a disk that clients fill takes writes again once they delete") {
   TestCluster cluster({Words{"--tombstone-grace", "1s"}});
   TestNode& node = cluster[0];
-  std::filesystem::create_directories(node.data_dir);
-  const SmallDisk small(node.data_dir, 16);
-  if (!small.mounted()) {
-    WARN(SmallDisk::kSkipped);
-    return;
-  }
-  cluster.start();
+  const auto small = start_on_small_disk(cluster, 16);
+  if (!small) return;
   // With values this small, a tombstone is about as large as what it deletes.
   const std::size_t key_bytes = GENERATE(8U, 200U, 30'000U);
   TestClient client(node.address);
@@ -163,8 +117,7 @@ TEST_CASE("a disk that clients fill takes writes again once they delete") {
   }
   CHECK(bytes_under(node.data_dir) > 5'000'000);
   for_keys(
-      node, static_cast<int>(deletions.size()),
-      [&](int i) { return deletions[static_cast<std::size_t>(i)]; }, [](int) { return "1"; });
+      node.address, deletions.size(), [&](std::size_t i) { return deletions[i]; }, always("1"));
   await("the space to come back", [&] { return bytes_under(node.data_dir) < 2'000'000; });
   await("writes to succeed", [&] { return client.call({"SET", "more", "data"}) == "OK"; });
 }
@@ -172,13 +125,8 @@ TEST_CASE("a disk that clients fill takes writes again once they delete") {
 TEST_CASE("a value that the disk cannot hold is refused before it takes any space") {
   TestCluster cluster({Words{}});
   TestNode& node = cluster[0];
-  std::filesystem::create_directories(node.data_dir);
-  const SmallDisk small(node.data_dir, 16);
-  if (!small.mounted()) {
-    WARN(SmallDisk::kSkipped);
-    return;
-  }
-  cluster.start();
+  const auto small = start_on_small_disk(cluster, 16);
+  if (!small) return;
   TestClient client(node.address);
   const auto refusal = client.call({"SET", "big", std::string(GENERATE(7U, 20U) << 20U, 'v')});
   CHECK(refusal.starts_with("-TRYAGAIN"));
@@ -206,9 +154,10 @@ void delete_everything(Rigor rigor, int keys) {
     for (const auto& node : cluster.nodes()) sum += bytes_under(node.data_dir);
     return static_cast<double>(sum);
   };
-  set_keys(cluster[0], keys);
+  write_keys(cluster[0].address, keys);
   const double before = bytes();
-  delete_keys(cluster[1], keys);
+  const auto deletion = [](std::size_t i) { return Words{"DEL", numbered_key(i)}; };
+  for_keys(cluster[1].address, keys, deletion, always("1"));
   const Stopwatch watch;
   await("90% of the disk to come back", [&] { return bytes() < before / 10; });
   report(rigor, "seconds until 90% of the disk was back", watch.seconds());

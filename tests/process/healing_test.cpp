@@ -8,14 +8,10 @@
 namespace gyre {
 namespace {
 
-Json admin(const TestNode& node, const std::string& verb) {
-  return Json::parse(TestClient(node.address).call({"GYRE.ADMIN", verb}));
-}
-
 std::uint64_t sum_of(TestCluster& cluster, const std::string& verb, const char* figure) {
   std::uint64_t sum = 0;
   for (auto& node : cluster.nodes()) {
-    if (node.is_running()) sum += admin(node, verb).at(figure).get<std::uint64_t>();
+    if (node.is_running()) sum += node.admin({verb}).at(figure).get<std::uint64_t>();
   }
   return sum;
 }
@@ -32,20 +28,14 @@ void await_idle(TestCluster& cluster) {
   });
 }
 
-void for_keys(const TestNode& node, const std::string& command, const std::string& prefix,
-              std::size_t count, const Words& arguments = {}) {
-  constexpr std::size_t kPipeline = 2000;
-  TestClient client(node.address);
-  for (std::size_t first = 0; first < count; first += kPipeline) {
-    std::vector<Words> commands;
-    for (auto i = first; i < std::min(count, first + kPipeline); ++i) {
-      Words& words = commands.emplace_back(Words{command, prefix + std::to_string(i)});
-      words.insert(words.end(), arguments.begin(), arguments.end());
-    }
-    for (const auto& reply : client.pipeline(commands)) {
-      if (reply.starts_with('-')) throw std::runtime_error(reply);
-    }
-  }
+void send_for_each(const TestNode& node, const std::string& name, const std::string& prefix,
+                   std::size_t count, const Words& arguments = {}) {
+  const auto command = [&](std::size_t i) {
+    Words words{name, prefix + std::to_string(i)};
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    return words;
+  };
+  for_keys(node.address, count, command, always(name == "DEL" ? "1" : "OK"));
 }
 
 // Of the calls made while `meanwhile` ran, by clients of two nodes.
@@ -79,7 +69,7 @@ void catch_up(Rigor rigor) {
     usual = p99_ms(cluster, keys, [] { std::this_thread::sleep_for(10s); });
   }
   cluster[2].kill();
-  for_keys(cluster[0], "SET", "missed:", missed, {std::string(100, 'm')});
+  send_for_each(cluster[0], "SET", "missed:", missed, {std::string(100, 'm')});
 
   double seconds = 0;
   const double meanwhile = p99_ms(cluster, keys, [&] {
@@ -87,7 +77,7 @@ void catch_up(Rigor rigor) {
     cluster[2].start();
     cluster[2].await_serving();
     await("the node to sync what it missed", [&] {
-      return admin(cluster[2], "netstats").at("repaired_records") >= missed &&
+      return cluster[2].admin({"netstats"}).at("repaired_records") >= missed &&
              sum_of(cluster, "netstats", "hint_bytes") == 0;
     });
     seconds = returned.seconds();
@@ -115,17 +105,17 @@ TEST_CASE("ten keys among a million are repaired by sending under 0.1%", "[.acce
   constexpr std::size_t kKeys = 1'000'000;
   TestCluster cluster(kThreeRacks);
   cluster.start();
-  for_keys(cluster[0], "SET", "key:", kKeys, {std::string(100, 'v')});
+  send_for_each(cluster[0], "SET", "key:", kKeys, {std::string(100, 'v')});
   await_idle(cluster);
   cluster[2].kill();
-  for_keys(cluster[0], "SET", "new:", 10, {std::string(100, 'n')});
+  send_for_each(cluster[0], "SET", "new:", 10, {std::string(100, 'n')});
   cluster[0].kill();  // Before it has saved its hints.
   const auto before = sum_of(cluster, "netstats", "sent_bytes");
 
   const Stopwatch repairing;
   cluster.start();
   REQUIRE(sum_of(cluster, "netstats", "hint_bytes") == 0);
-  await("the repair", [&] { return admin(cluster[2], "netstats").at("repaired_records") >= 10; });
+  await("the repair", [&] { return cluster[2].admin({"netstats"}).at("repaired_records") >= 10; });
   report(Rigor::acceptance, "Seconds until they were found unasked", repairing.seconds());
   await_idle(cluster);
 
@@ -144,10 +134,11 @@ TEST_CASE("keys deleted or expired while a node is down stay so, and leave no re
   for (auto& words : flags) words.insert(words.end(), {"--tombstone-grace", "1s"});
   TestCluster cluster(flags);
   cluster.start();
-  for (const auto* prefix : {"plain", "{tag}"}) for_keys(cluster[2], "SET", prefix, 2000, {"v"});
-  for_keys(cluster[2], "SET", "brief", 2000, {"v", "EX", "2"});
+  for (const auto* prefix : {"plain", "{tag}"})
+    send_for_each(cluster[2], "SET", prefix, 2000, {"v"});
+  send_for_each(cluster[2], "SET", "brief", 2000, {"v", "EX", "2"});
   cluster[2].kill();
-  for (const auto* prefix : {"plain", "{tag}"}) for_keys(cluster[0], "DEL", prefix, 2000);
+  for (const auto* prefix : {"plain", "{tag}"}) send_for_each(cluster[0], "DEL", prefix, 2000);
   const Stopwatch deleted;
   await("the keys to expire, and the grace to pass",
         [&] { return sum_of(cluster, "tablestats", "keys") == 0 && deleted.seconds() > 5; });

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ring/token.hpp"
-#include "tests/process/cluster.hpp"
+#include "tests/process/busy_cluster.hpp"
 #include "tests/process/mentions.hpp"
 #include "tests/process/workload.hpp"
 
@@ -145,16 +145,7 @@ TEST_CASE("three nodes that join at once get their shares, and the old copies go
   cluster.start();
   place_by_rack_and_weight(cluster);
 
-  const PrintedRing ring(cluster[0]);
-  std::map<std::string, std::size_t> owned;
-  for (std::size_t number = 0; number < kKeys; ++number) {
-    for (const auto& address : ring.walk(token_of(numbered_key(number)).value)) ++owned[address];
-  }
-  for (const auto& node : cluster.nodes()) {
-    const std::size_t expected = owned[node.address.text()];
-    await(node.address.text() + " to hold its " + std::to_string(expected) + " keys and no others",
-          [&] { return node.ask({"tablestats"})["keys"] == expected; });
-  }
+  await_exact_copies(cluster, kKeys);
   REQUIRE_NOTHROW(verify_keys(cluster[5].address, kKeys));
 }
 

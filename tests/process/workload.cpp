@@ -11,34 +11,12 @@ namespace gyre {
 namespace {
 
 constexpr std::size_t kBulkConnections = 8;
-constexpr std::size_t kBulkPipeline = 128;
+constexpr std::size_t kCommandsInFlight = 1024;
 constexpr std::size_t kClientsPerNode = 3;
-constexpr std::size_t kSharedKeys = 48;
 constexpr Duration kReconnectPause = 50ms;
 
 std::string numbered_value(std::size_t number) {
   return fmt::format("{:.<100}", number * 2654435761U);
-}
-
-void for_all_keys(const Address& node, std::size_t count, bool writes) {
-  std::atomic<std::size_t> next = 0;
-  in_parallel(kBulkConnections, [&](std::size_t) {
-    TestClient client(node);
-    for (std::size_t first = 0; (first = next.fetch_add(kBulkPipeline)) < count;) {
-      std::vector<Words> commands;
-      for (auto number = first; number < std::min(count, first + kBulkPipeline); ++number) {
-        commands.push_back(writes ? Words{"SET", numbered_key(number), numbered_value(number)}
-                                  : Words{"GET", numbered_key(number)});
-      }
-      for (const auto& reply : client.pipeline(commands)) {
-        if (reply != (writes ? "OK" : numbered_value(first))) {
-          throw std::runtime_error(fmt::format("{} {} through {} gave {}", commands[0][0],
-                                               numbered_key(first), node.text(), reply));
-        }
-        ++first;
-      }
-    }
-  });
 }
 
 }  // namespace
@@ -49,16 +27,40 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   for (auto& worker : workers) worker.get();
 }
 
+void for_keys(const Address& node, std::size_t count,
+              const std::function<Words(std::size_t)>& command,
+              const std::function<std::string(std::size_t)>& expected, std::size_t connections) {
+  const std::size_t pipeline = kCommandsInFlight / connections;
+  std::atomic<std::size_t> next = 0;
+  in_parallel(connections, [&](std::size_t) {
+    TestClient client(node);
+    for (std::size_t first = 0; (first = next.fetch_add(pipeline)) < count;) {
+      std::vector<Words> commands;
+      for (auto number = first; number < std::min(count, first + pipeline); ++number) {
+        commands.push_back(command(number));
+      }
+      const Words replies = client.pipeline(commands);
+      for (std::size_t i = 0; i < replies.size(); ++i) {
+        if (replies[i] == expected(first + i)) continue;
+        throw std::runtime_error(fmt::format("{} {:.60} through {} gave {}", commands[i][0],
+                                             commands[i][1], node.text(), replies[i]));
+      }
+    }
+  });
+}
+
 std::string numbered_key(std::size_t number) {
   return fmt::format("key:{}", number);
 }
 
 void write_keys(const Address& node, std::size_t count) {
-  for_all_keys(node, count, true);
+  const auto set = [](std::size_t i) { return Words{"SET", numbered_key(i), numbered_value(i)}; };
+  for_keys(node, count, set, always("OK"), kBulkConnections);
 }
 
 void verify_keys(const Address& node, std::size_t count) {
-  for_all_keys(node, count, false);
+  const auto get = [](std::size_t i) { return Words{"GET", numbered_key(i)}; };
+  for_keys(node, count, get, numbered_value, kBulkConnections);
 }
 
 std::int64_t history_time() {
@@ -84,9 +86,13 @@ std::vector<Call> record_calls(TestClient& client, const std::vector<Words>& com
   return calls;
 }
 
+std::string shared_key(std::size_t number) {
+  return fmt::format("shared:{}", number);
+}
+
 // Values are far apart, so that a count tells which SET it descends from.
 Words shared_key_command(Random& random) {
-  const std::string key = fmt::format("shared:{}", random.below(kSharedKeys));
+  const std::string key = shared_key(random.below(kSharedKeys));
   if (random.chance(0.4)) return {"GET", key};
   if (random.chance(0.5)) return {"INCR", key};
   return {"SET", key, std::to_string(random.below(1'000'000'000'000) * 1000)};

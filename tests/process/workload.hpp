@@ -17,6 +17,17 @@ namespace gyre {
 // Runs `work(0)` to `work(count - 1)` at once, and rethrows the first failure.
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
 
+// Pipelines `command(0)` to `command(count - 1)`, and throws on the first reply that is not the
+// expected one.
+void for_keys(const Address& node, std::size_t count,
+              const std::function<Words(std::size_t)>& command,
+              const std::function<std::string(std::size_t)>& expected, std::size_t connections = 1);
+
+// For a reply that is the same for every key.
+inline auto always(const char* reply) {
+  return [reply](std::size_t) { return reply; };
+}
+
 std::string numbered_key(std::size_t number);
 
 // Both go through keys 0 to count - 1, whose values follow from their numbers, and throw on the
@@ -30,7 +41,10 @@ std::int64_t history_time();
 // Sends the commands in one pipeline, and returns them as a history.
 std::vector<Call> record_calls(TestClient& client, const std::vector<Words>& commands);
 
-// GET, SET or INCR on one of a few keys.
+inline constexpr std::size_t kSharedKeys = 48;
+std::string shared_key(std::size_t number);
+
+// GET, SET or INCR on one of those.
 Words shared_key_command(Random& random);
 
 // The reply of a call whose connection broke.
