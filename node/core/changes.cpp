@@ -58,6 +58,14 @@ const Member& settled_self(const ClusterView& view) {
   return *member;
 }
 
+// Asking again, to watch the progress, does not take the force back.
+bool has_forced(const std::vector<ChangeRequest>& requests, const ChangeRequest& again) {
+  return std::ranges::any_of(requests, [&](const ChangeRequest& earlier) {
+    return earlier.forced && earlier.kind == again.kind && earlier.subject == again.subject &&
+           earlier.weight == again.weight;
+  });
+}
+
 // Answers with the plan and, unless that is all that was asked for or it is refused, makes the
 // requests.
 void conclude(AdminRequest& request, const Plan& plan, std::vector<ChangeRequest> requests) {
@@ -72,11 +80,7 @@ void conclude(AdminRequest& request, const Plan& plan, std::vector<ChangeRequest
   const auto& open = membership.identity().requests;
   for (ChangeRequest& made : requests) {
     made.made_in = request.node.context.standing.epoch();
-    // Asking again, to watch the progress, does not take the force back.
-    made.forced =
-        mode == Mode::force || std::ranges::any_of(open, [&](const ChangeRequest& earlier) {
-          return earlier.forced && earlier.kind == made.kind && earlier.subject == made.subject;
-        });
+    made.forced = mode == Mode::force || has_forced(open, made);
   }
   membership.request(requests,
                      [reply = std::move(reply), done = std::move(request.done)]() mutable {
@@ -141,11 +145,7 @@ void change_members(AdminRequest& request, const char* verb, std::vector<ChangeR
   for (const ChangeRequest& made : requests) {
     if (find_member(footing.members, made.subject) == nullptr) continue;
     subjects.push_back(made.subject);
-    const bool asked_before = std::ranges::any_of(wishes.requests, [&](const ChangeRequest& other) {
-      return other.forced && other.kind == made.kind && other.subject == made.subject &&
-             other.weight == made.weight;
-    });
-    if (!asked_before) add_request(wishes.requests, made);
+    if (!has_forced(wishes.requests, made)) add_request(wishes.requests, made);
   }
   if (!subjects.empty()) {
     return conclude(request, plan_wishes(view, verb, footing, std::move(wishes), subjects),

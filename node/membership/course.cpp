@@ -52,7 +52,14 @@ void Course::review() {
   }
   wishes_ = std::move(wishes);
   agenda_ = committed_ ? admit_wishes(*committed_, gather_wishes(*committed_, gossiper_))
-                       : draw_up_agenda(ring(), wishes_);
+                       : admit_wishes(ring(), wishes_);
+  feasible_agenda_.reset();
+}
+
+const Agenda& Course::feasible_agenda() const {
+  if (ring().joint) return agenda_;
+  if (!feasible_agenda_) feasible_agenda_ = draw_up_agenda(ring(), wishes_);
+  return *feasible_agenda_;
 }
 
 Course::Step Course::next_step() const {
@@ -73,11 +80,12 @@ Course::Step Course::next_step() const {
   return is_worth_merging() ? Step::set_aside : Step::none;
 }
 
-Ring Course::ring_after(Step step) const {
+std::optional<Ring> Course::ring_after(Step step) const {
   if (step == Step::abort) return abort_changes(ring(), wishes_.joins);
-  if (step == Step::commit) return committed_.value();
+  if (step == Step::commit) return committed_;
   if (step == Step::begin) {
-    Ring joint = begin_transition(ring(), agenda_.change);
+    if (feasible_agenda().change.empty()) return std::nullopt;
+    Ring joint = begin_transition(ring(), feasible_agenda().change);
     joint.begun_at = context_.standing.counter();
     return joint;
   }

@@ -42,8 +42,12 @@ class Course {
   // What waits to begin. In a joint epoch, after its commit.
   const Agenda& agenda() const { return agenda_; }
 
+  // Without what could not finish for the members that are down. That takes planning, which in a
+  // large cluster holds a node up, so not all should ask at once.
+  const Agenda& feasible_agenda() const;
+
   Step next_step() const;
-  Ring ring_after(Step step) const;
+  std::optional<Ring> ring_after(Step step) const;  // Empty if nothing can begin after all.
 
   // The dead that an operator wants declared lost. They have no say in that step.
   std::vector<NodeId> written_off() const;
@@ -83,6 +87,7 @@ class Course {
 
   Wishes wishes_;
   Agenda agenda_;
+  mutable std::optional<Agenda> feasible_agenda_;
   bool blocks_keys_ = false;  // Some have a majority of their old replicas up, but not of the new.
   std::map<NodeId, Instant> down_since_;
 };

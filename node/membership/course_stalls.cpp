@@ -48,9 +48,9 @@ std::string Course::explain_stall() const {
   }
   if (!has_voting_majority()) return kNoVotingMajority;
   if (!ring().joint) {
-    return agenda_.holds.empty() || next_step() != Step::none
-               ? ""
-               : explain(agenda_.holds.front().hindrance, gossiper_);
+    const auto& [change, holds] = feasible_agenda();
+    if (holds.empty() || !change.empty() || is_aborting()) return {};
+    return explain(holds.front().hindrance, gossiper_);
   }
   if (next_step() != Step::none) return {};
   if (const auto absent = absentees(); !absent.empty()) {

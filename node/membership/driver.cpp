@@ -1,6 +1,7 @@
 #include "node/membership/driver.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gyre {
 namespace {
@@ -36,19 +37,30 @@ void Driver::tick() {
   const bool is_new = step != std::exchange(step_, step);
   if (step == Course::Step::none) return;
 
-  if (is_new) due_since_ = now;
-  const bool gathers = step == Course::Step::begin && now < due_since_ + kLongestGathering &&
-                       gathered_ != ahead.agenda().change;
-  if (is_new || gathers) {
-    gathered_ = ahead.agenda().change;
+  const bool has_news = step == Course::Step::begin && gathered_ != ahead.wishes();
+  if (is_new || (held_ && has_news)) due_since_ = now;
+  if (is_new || (has_news && now < due_since_ + kLongestGathering)) {
+    gathered_ = ahead.wishes();
+    held_ = false;
     propose_at_ = now + wait_before_proposing(step);
     patience_ = kFirstPatience;
   }
+  if (held_) return;
   if (now < propose_at_) return vote_.repeat();
-  vote_.propose(ahead.ring_after(step), ahead.written_off());
+  auto next = ahead.ring_after(step);
+  if (!next) {
+    gathered_ = ahead.wishes();
+    held_ = true;
+    return;
+  }
+  vote_.propose(std::move(*next), ahead.written_off());
   propose_at_ =
       context_.runtime.now() + context_.runtime.random().between(patience_, 2 * patience_);
   patience_ = std::min(2 * patience_, kMostPatience);
+}
+
+void Driver::nudge() {
+  if (step_ == Course::Step::none) tick();
 }
 
 Duration Driver::wait_before_proposing(Course::Step step) const {

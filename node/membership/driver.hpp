@@ -15,8 +15,9 @@ class Driver {
 
   Driver(const Context& context, const Gossiper& gossiper, RingVote& vote);
 
-  // Both only once there is a ring.
-  void tick();  // At least every kInterval.
+  // All only once there is a ring.
+  void tick();   // Every kInterval.
+  void nudge();  // On news that may make a step due, so that it need not wait for the tick.
   const Course& course();
 
  private:
@@ -29,7 +30,8 @@ class Driver {
 
   // Of the step that is due.
   Course::Step step_ = Course::Step::none;
-  Change gathered_;
+  Wishes gathered_;
+  bool held_ = false;  // None of those could begin.
   Instant due_since_;
   Instant propose_at_;
   Duration patience_{};

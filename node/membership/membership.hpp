@@ -81,6 +81,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
   void take_up(Ring ring);
   void follow_profile(const Ring& ring);
   void drive();
+  void nudge_driver();
   void await_replacing();
   void publish_identity(Task done = [] {});
   void log_ring() const;
@@ -100,7 +101,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
   RingVote vote_;
   std::optional<Gossiper> gossiper_;
   std::optional<Driver> driver_;
-  bool drive_deferred_ = false;
+  bool nudge_deferred_ = false;
   std::optional<Petitions> petitions_;
   std::optional<Instant> replaced_up_since_;
   Epoch saved_epoch_ = 0;

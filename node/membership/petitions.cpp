@@ -29,8 +29,9 @@ std::optional<Hindrance> Petitions::objection_to(const ChangeRequest& request,
       return Hindrance{Hindrance::Cause::is_up, request.subject};
     }
   }
-  if (topology.ring().joint || request.kind == Kind::lose) return std::nullopt;
-  for (const Agenda::Hold& hold : course.agenda().holds) {
+  const bool pending = std::ranges::count(course.wishes().requests, request) > 0;
+  if (topology.ring().joint || request.kind == Kind::lose || !pending) return std::nullopt;
+  for (const Agenda::Hold& hold : course.feasible_agenda().holds) {
     if (hold.subject == request.subject && !hold.waits) return hold.hindrance;
   }
   return std::nullopt;
