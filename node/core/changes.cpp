@@ -71,6 +71,7 @@ bool has_forced(const std::vector<ChangeRequest>& requests, const ChangeRequest&
 void conclude(AdminRequest& request, const Plan& plan, std::vector<ChangeRequest> requests) {
   const Mode mode = mode_of(request);
   Membership& membership = request.node.membership;
+  membership.publish_load(request.node.context.store.approximate_bytes());
   AdminReply reply = success(plan_report(view_of(request.node), plan));
   if (mode == Mode::plan) return request.done(std::move(reply));
   if (plan.refusal && !(plan.forcible && mode == Mode::force)) throw Refused(*plan.refusal);

@@ -25,14 +25,17 @@ std::size_t copies_in(const Ring& stable, const Keyspace& keyspace) {
   return copies;
 }
 
-// The size of one copy of all keys, going by what the live nodes store.
+// The size of one copy of all keys, going by what the live nodes store. This node's own figure is
+// the freshest.
 double bytes_of_one_copy(const ClusterView& view, const Keyspace& keyspace) {
   double bytes = 0;
   double owned = 0;
   for (const auto& [number, share] : view.topology.ownership(keyspace)) {
     const NodeId id = view.topology.member(number)->id;
     if (share == 0 || !view.is_up(id)) continue;
-    bytes += static_cast<double>(view.gossiper.find(id)->load_bytes);
+    const auto load = static_cast<double>(view.gossiper.find(id)->load_bytes);
+    if (id == view.gossiper.self().id) return load / share;
+    bytes += load;
     owned += share;
   }
   return owned > 0 ? bytes / owned : 0;

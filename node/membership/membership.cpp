@@ -186,6 +186,7 @@ void Membership::take_up(Ring ring) {
   if (!gossiper_) enter_cluster(cluster);
   gossiper_->set_ring(standing.topology);
   follow_profile(standing.topology->ring());
+  publish_load(context_.store.approximate_bytes());
   contacts_stale_ = true;
   log_ring();
   host_.on_ring_adopted();
