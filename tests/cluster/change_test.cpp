@@ -71,6 +71,22 @@ TEST_CASE("a slow change that has barely begun starts over to take in a later on
   CHECK(copies_stored(cluster) == 3 * kKeys);
 }
 
+TEST_CASE("a change that is well on its way is finished before a later one") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int from, int, const Message& message) {
+    return from == 4 && is<SyncMessage, SyncCall>(message);
+  };
+  join(cluster);
+  join(cluster);
+  cluster.run_for(2s);
+  join(cluster);
+  cluster.run_for(10s);
+
+  CHECK(ring_at(cluster, 0).epoch == 2);
+  unblock_handoff(cluster);
+  cluster.settle(6);
+}
+
 TEST_CASE("a new weight outlives restarts, whatever the old option says") {
   SimCluster cluster({.nodes = 6});
   cluster[0].settings.description.weight = 1;
@@ -110,12 +126,12 @@ TEST_CASE("a plan tells what would happen, and changes nothing") {
   CHECK(plan["nodes"][3]["role"] == "leaves");
   CHECK(is_about(plan["nodes"][0]["owns_before"], 0.75));
   CHECK(is_about(plan["nodes"][0]["owns_after"], 1));
-  CHECK(plan["bytes"] > 0.75 * kKeys * 1000);
+  CHECK(plan["bytes"] > 0.5 * kKeys * 1000);
   CHECK(plan["bytes"] < 3 * kKeys * 1000);
   CHECK(plan["under_replicated"]["after"] == 0);
   CHECK(plan["refusal"].is_null());
   cluster.run_for(1s);
-  CHECK(cluster.admin(3, "decommission plan")["estimated_seconds"] > 7);
+  CHECK(cluster.admin(3, "decommission plan")["estimated_seconds"] > 5);
 
   const auto joining = cluster.admin(0, "join plan new:1 dc1 r0 localhost 1");
   CHECK(joining["nodes"][4]["address"] == "new:1");

@@ -49,6 +49,19 @@ TEST_CASE("a dead joiner is named, does not block the next, and may still come b
   CHECK(copies_stored(cluster) == 3 * kKeys);
 }
 
+TEST_CASE("a joiner that dies after it has synced does not become a dead member") {
+  SimCluster cluster({});
+  cluster.network().drop_if = [](int from, int, const Message& message) {
+    return from == 4 && is<SyncMessage, SyncCall>(message);
+  };
+  join(cluster);
+  join(cluster);
+  cluster.run_for(2s);
+  kill(cluster, {3});
+  unblock_handoff(cluster);
+  cluster.settle(4);
+}
+
 TEST_CASE("a joiner is waited for as long as the change had run") {
   SimCluster cluster({});
   block_handoff(cluster);
