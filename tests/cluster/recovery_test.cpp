@@ -59,6 +59,24 @@ TEST_CASE("the lost yield when they return, though they have chosen rings of the
   CHECK(mentions(cluster[0].failure(), "`gyre recover` declared it lost"));
 }
 
+TEST_CASE("survivors serve at once, before the copies are restored") {
+  SimCluster cluster({.nodes = 5, .racks = 1});
+  kill(cluster, {0, 1, 2, 3, 4});
+  cluster[3].start();
+  cluster[4].start();
+  cluster.run_for(5s);
+  block_handoff(cluster);
+  REQUIRE(accepted(recover(cluster, 3, {0, 1, 2})));
+  cluster.run_for(3s);
+
+  REQUIRE(ring_at(cluster, 3).joint);
+  set_all(cluster, 3, "v");
+  CHECK(mentions(ask(cluster, 4, "abort start"), "cannot be aborted"));
+  unblock_handoff(cluster);
+  cluster.settle(2);
+  CHECK(count_holding(cluster, 4, "v") == kKeys);
+}
+
 TEST_CASE("a recovery waits for every survivor") {
   SimCluster cluster({.nodes = 7});
   kill(cluster, {0, 1, 2, 3});
