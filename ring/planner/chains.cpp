@@ -5,25 +5,30 @@
 #include <map>
 #include <optional>
 
+#include "ring/support/invariant.hpp"
+
 namespace gyre {
 namespace {
 
-// A chain's cost counts its waste first, then its links.
+// A chain's cost counts its price first, then its links.
 using Cost = std::int64_t;
 constexpr Cost kLinkCost = 1;
-constexpr Cost kWasteCost = Cost{1} << 32U;
+constexpr Cost kMoveCost = Cost{1} << 32U;
 constexpr Cost kUnreachable = std::numeric_limits<Cost>::max() / 2;
+
+Cost price_of(Cost cost) {
+  return cost >> 32U;
+}
 
 // One phase of a minimum-cost flow in the manner of Dinic: finds each node's cost of reaching a
 // node with room, then uses up all the chains that have exactly that cost.
 class Phase {
  public:
-  Phase(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
-        const LoadLevel& fill)
-      : draft_(draft), quotas_(quotas), keep_(keep), fill_(fill), nodes_(quotas.size()) {}
+  Phase(DraftTable& draft, std::span<const Quota> quotas, const Shift& shift)
+      : draft_(draft), quotas_(quotas), shift_(shift), nodes_(quotas.size()) {}
 
   // Tells whether anything moved.
-  bool run(Waste waste) {
+  bool run() {
     for (RangeIndex range = 0; range < draft_.ranges(); ++range) {
       for (const NodeIndex holder : draft_.holders(range)) at(holder).untried.push_back(range);
     }
@@ -33,18 +38,19 @@ class Phase {
       if (excess(node) > kDust) sources.push_back(node);
       if (room(node) > kDust) at(node).cost = 0;
     }
-    if (sources.empty()) return false;
-    while (lower_costs(waste == Waste::forbidden ? kWasteCost : kUnreachable)) {
+    if (sources.empty() || std::ranges::count(nodes_, 0, &Node::cost) == 0) return false;
+    for (std::size_t rounds = 0; lower_costs(); ++rounds) {
+      // More would take a circular chain that saves movement.
+      INVARIANT(rounds <= nodes_.size());
     }
 
     std::ranges::stable_sort(sources, {}, [&](NodeIndex node) { return at(node).cost; });
-    const Cost cheapest = at(sources.front()).cost;
-    if (cheapest == kUnreachable) return false;
-    for (NodeIndex node = 0; node < nodes_.size(); ++node) {
-      by_cost_[at(node).cost + placing_cost(node)].push_back(node);
-    }
+    if (at(sources.front()).cost == kUnreachable) return false;
+    price_ = price_of(at(sources.front()).cost);
+    if (price_ > shift_.dearest || affordable() <= kDust) return false;
+    for (NodeIndex node = 0; node < nodes_.size(); ++node) by_cost_[at(node).cost].push_back(node);
     for (const NodeIndex source : sources) {
-      if (at(source).cost / kWasteCost == cheapest / kWasteCost) drain(source);
+      if (price_of(at(source).cost) == price_) drain(source);
     }
     return true;
   }
@@ -64,47 +70,48 @@ class Phase {
   Node& at(NodeIndex node) { return node == kVacancy ? vacancy_ : nodes_[node]; }
 
   double excess(NodeIndex node) const {
-    return node == kVacancy ? 1 : draft_.load(node) - keep_(quotas_[node]);
+    return node == kVacancy ? 1 : draft_.load(node) - shift_.keep(quotas_[node]);
   }
-  double room(NodeIndex node) const { return fill_(quotas_[node]) - draft_.load(node); }
+  double room(NodeIndex node) const { return shift_.fill(quotas_[node]) - draft_.load(node); }
+
+  // How much load may still travel at this phase's price.
+  double affordable() const {
+    if (!shift_.until_moved || price_ == 0) return 1;
+    return (*shift_.until_moved - draft_.moved()) / static_cast<double>(price_);
+  }
 
   Cost removal_cost(RangeIndex range, NodeIndex donor) const {
-    const bool wasteful = contains(draft_.old_holders(range), donor) && quotas_[donor].gaining;
-    return kLinkCost + (wasteful ? kWasteCost : 0);
+    return kLinkCost - (draft_.is_newcomer(range, donor) ? kMoveCost : 0);
   }
-
-  // In a range that the node did not hold before.
-  Cost placing_cost(NodeIndex gainer) const { return quotas_[gainer].gaining ? 0 : kWasteCost; }
 
   // The cheapest newcomer to any opening is one of these: the first node that an opening admits,
   // in any order, is among those that the spread picks in that order.
   NodeList cheapest_newcomers() {
     NodeList order;
     for (NodeIndex node = 0; node < nodes_.size(); ++node) order.push_back(node);
-    std::ranges::sort(order, {}, [&](NodeIndex node) {
-      return std::pair(at(node).cost + placing_cost(node), node);
-    });
+    std::ranges::sort(order, {}, [&](NodeIndex node) { return std::pair(at(node).cost, node); });
     return draft_.spread().pick(order);
   }
 
-  // One round of Bellman-Ford, for costs below `limit`. Tells whether any cost fell.
-  bool lower_costs(Cost limit) {
+  // One round of Bellman-Ford. Tells whether any cost fell.
+  bool lower_costs() {
     const NodeList newcomers = cheapest_newcomers();
     bool lowered = false;
     for (RangeIndex range = 0; range < draft_.ranges(); ++range) {
       for (const NodeIndex donor : draft_.holders(range)) {
         Cost& best = at(donor).cost;
         const Cost removal = removal_cost(range, donor);
-        if (removal >= std::min(best, limit)) continue;
-        const Opening opening = draft_.opening(range, donor);
         const auto consider = [&](NodeIndex gainer, Cost placing) {
           const Cost cost = removal + placing + at(gainer).cost;
-          if (cost >= std::min(best, limit) || !opening.admits(gainer)) return;
+          if (at(gainer).cost == kUnreachable || cost >= best) return;
+          if (!draft_.opening(range, donor).admits(gainer)) return;
           best = cost;
           lowered = true;
         };
-        for (const NodeIndex gainer : draft_.old_holders(range)) consider(gainer, 0);
-        for (const NodeIndex gainer : newcomers) consider(gainer, placing_cost(gainer));
+        for (const NodeIndex gainer : draft_.old_holders(range)) {
+          if (!contains(draft_.holders(range), gainer)) consider(gainer, 0);
+        }
+        for (const NodeIndex gainer : newcomers) consider(gainer, kMoveCost);
       }
     }
     return lowered;
@@ -117,7 +124,7 @@ class Phase {
     for (const NodeIndex gainer : draft_.old_holders(range)) {
       if (at(gainer).cost == rest && opening.admits(gainer)) return gainer;
     }
-    const auto newcomers = by_cost_.find(rest);
+    const auto newcomers = by_cost_.find(rest - kMoveCost);
     if (newcomers == by_cost_.end()) return {};
     for (const NodeIndex gainer : newcomers->second) {
       if (opening.admits(gainer)) return gainer;
@@ -136,13 +143,13 @@ class Phase {
 
   // No chain of this phase passes through the node any more.
   void retire(NodeIndex node) {
-    std::erase(by_cost_[at(node).cost + placing_cost(node)], node);
+    std::erase(by_cost_[at(node).cost], node);
     at(node).cost = kUnreachable;
   }
 
   void drain(NodeIndex source) {
     std::vector<Link> chain;
-    while (excess(source) > kDust) {
+    while (std::min(excess(source), affordable()) > kDust) {
       const NodeIndex end = chain.empty() ? source : chain.back().gainer;
       if (at(end).cost == 0 && room(end) > kDust) {
         shift(chain);
@@ -159,7 +166,8 @@ class Phase {
   }
 
   void shift(const std::vector<Link>& chain) {
-    double amount = std::min(excess(chain.front().donor), room(chain.back().gainer));
+    double amount =
+        std::min({excess(chain.front().donor), room(chain.back().gainer), affordable()});
     for (const Link& link : chain) {
       // Links in one range get separate parts of it, since together they might break the spread.
       const auto uses = std::ranges::count(chain, link.range, &Link::range);
@@ -176,18 +184,17 @@ class Phase {
 
   DraftTable& draft_;
   std::span<const Quota> quotas_;
-  const LoadLevel& keep_;
-  const LoadLevel& fill_;
+  const Shift& shift_;
   std::vector<Node> nodes_;
   Node vacancy_;
-  std::map<Cost, std::vector<NodeIndex>> by_cost_;  // Including the cost of placing them.
+  std::map<Cost, std::vector<NodeIndex>> by_cost_;
+  Cost price_ = 0;
 };
 
 }  // namespace
 
-void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
-                        const LoadLevel& fill, Waste waste) {
-  while (Phase(draft, quotas, keep, fill).run(waste)) {
+void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const Shift& shift) {
+  while (Phase(draft, quotas, shift).run()) {
   }
 }
 

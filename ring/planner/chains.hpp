@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <limits>
+#include <optional>
 #include <span>
 
 #include "ring/planner/draft.hpp"
@@ -8,18 +10,26 @@
 
 namespace gyre {
 
-// Wasteful edits give new data to a node whose share does not rise, or take old data from one whose
-// share does. Only they make a plan move more than the change in shares needs.
-enum class Waste : std::uint8_t { forbidden, least };
-
 using LoadLevel = std::function<double(const Quota&)>;
 
-// Moves load from vacancies and from nodes above `keep` to nodes below `fill`, until one side runs
-// out or nothing connects them. `keep` is never below `fill`.
+// A chain's price is what it adds to the data moved, for each unit of load that it shifts. A direct
+// handover costs 1, passing on a piece that moves anyway is free, and undoing a move earns 1.
+inline constexpr int kAnyPrice = std::numeric_limits<int>::max();
+
+struct Shift {
+  LoadLevel keep;  // Load comes from vacancies and from nodes above this,
+  LoadLevel fill;  // and goes to nodes below this. Above `keep` only if `dearest` is negative.
+  int dearest = kAnyPrice;
+  std::optional<double> until_moved;  // No chain takes the data moved past this, up or down.
+};
+
+// Shifts load until one side runs out or nothing connects them, cheapest chains first: a replaces b
+// in one range, c replaces a in another, and so on. At any price, a chain exists from any node
+// above its fair share to some node below.
 //
-// Load travels along chains: a replaces b in one range, c replaces a in another, and so on. Where
-// waste is allowed, a chain exists from any node above its fair share to some node below.
-void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const LoadLevel& keep,
-                        const LoadLevel& fill, Waste waste);
+// The draft must move the least data that its loads allow, as it does after `hand_over`, and still
+// does afterwards. So once no chain with a negative price is left between two levels, no table
+// with loads between them moves less.
+void shift_along_chains(DraftTable& draft, std::span<const Quota> quotas, const Shift& shift);
 
 }  // namespace gyre

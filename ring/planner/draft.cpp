@@ -48,6 +48,8 @@ RangeIndex DraftTable::replace(RangeIndex range, NodeIndex donor, NodeIndex gain
   *place = gainer;
   if (donor != kVacancy) loads_[donor] -= size(range);
   if (gainer != kVacancy) loads_[gainer] += size(range);
+  if (is_newcomer(range, donor)) moved_ -= size(range);
+  if (is_newcomer(range, gainer)) moved_ += size(range);
   return range;
 }
 

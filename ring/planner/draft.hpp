@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "ring/planner/compile.hpp"
+#include "ring/planner/shares.hpp"
 #include "ring/topology.hpp"
 
 namespace gyre {
-
-// Shares closer than this are equal: far above rounding errors, far below any node's share.
-inline constexpr double kDust = 1e-12;
 
 // Stands in for a node where a range lacks a replica.
 inline constexpr NodeIndex kVacancy = std::numeric_limits<NodeIndex>::max();
@@ -44,6 +42,7 @@ class DraftTable {
 
   const Spread& spread() const { return spread_; }
   double load(NodeIndex node) const { return loads_[node]; }
+  double moved() const { return moved_; }  // What newcomers hold.
 
   // Indexes are stable, and not in ring order.
   RangeIndex ranges() const { return static_cast<RangeIndex>(ranges_.size()); }
@@ -57,6 +56,10 @@ class DraftTable {
 
   // The nodes that have the range's data already.
   const NodeList& old_holders(RangeIndex range) const { return origins_[ranges_[range].origin]; }
+
+  bool is_newcomer(RangeIndex range, NodeIndex node) const {
+    return node != kVacancy && !contains(old_holders(range), node);
+  }
 
   Opening opening(RangeIndex range, NodeIndex donor) const {
     return {spread_, holders(range), donor};
@@ -86,6 +89,7 @@ class DraftTable {
   std::vector<Range> ranges_;
   std::vector<NodeList> origins_;
   std::vector<double> loads_;
+  double moved_ = 0;
 };
 
 }  // namespace gyre

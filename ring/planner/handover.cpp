@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <tuple>
 
 #include "ring/support/random.hpp"
 
@@ -111,12 +112,13 @@ class Handover {
     return quotas_[node].losing ? std::min(allowance(node), budget_) : 0;
   }
 
-  // The nodes that hold the range, those that have most to give last.
+  // The nodes that hold the range, gainers first and those that have most to give last.
   NodeList by_surplus(RangeIndex range) const {
     NodeList nodes = draft_.holders(range);
     nodes.erase(std::remove(nodes.begin(), nodes.end(), kVacancy), nodes.end());
     std::ranges::sort(nodes, {}, [&](NodeIndex node) {
-      return std::pair(quotas_[node].losing ? remaining(node) : -1, node);
+      const Quota& quota = quotas_[node];
+      return std::tuple(!quota.gaining, quota.losing, quota.losing ? remaining(node) : 0, node);
     });
     return nodes;
   }

@@ -6,9 +6,18 @@
 
 namespace gyre {
 
-// No plan leaves a node outside these parts of its fair share, even if data must move twice for it.
-inline constexpr double kShareFloor = 0.975;
-inline constexpr double kShareCeiling = 1.0095;
+// Parts of a node's fair share.
+struct ShareLimits {
+  double floor = 0;
+  double ceiling = 0;
+};
+
+// No plan leaves a node outside these, even if data must move twice for it.
+inline constexpr ShareLimits kShareLimits{0.9701, 1.0099};
+
+// A plan moves more than this, over the sum of all increases in fair shares, only if every table
+// within the share limits would. It then moves at most this times what the best of them does.
+inline constexpr double kMovementLimit = 1.0499;
 
 // The layout that follows `from` when the members change from `before` to `after`. Deterministic.
 //

@@ -5,8 +5,6 @@
 #include <map>
 #include <string_view>
 
-#include "ring/planner/draft.hpp"
-
 namespace gyre {
 namespace {
 

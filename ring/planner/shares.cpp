@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "ring/spread.hpp"
 #include "ring/walk.hpp"
@@ -91,12 +92,24 @@ Shares fair_shares(const Layout& layout, std::span<const Member> members) {
   return shares;
 }
 
+double total_increase(const Shares& before, const Shares& after) {
+  double sum = 0;
+  for (const auto& [member, share] : after) {
+    const double increase = share - share_of(before, member);
+    if (increase > kDust) sum += increase;
+  }
+  return sum;
+}
+
 Balance measure_balance(const Layout& layout, std::span<const Member> members) {
   const Shares held = ownership_of(routes_of({&layout, 1}, members));
-  Balance balance;
+  Balance balance{0, std::numeric_limits<double>::infinity()};
   for (const auto& [member, fair] : fair_shares(layout, members)) {
-    balance.fullest = std::max(balance.fullest, share_of(held, member) / fair);
-    balance.emptiest = std::min(balance.emptiest, share_of(held, member) / fair);
+    const double ratio = share_of(held, member) / fair;
+    if (ratio > balance.fullest)
+      std::tie(balance.fullest, balance.fullest_node) = std::pair(ratio, member);
+    if (ratio < balance.emptiest)
+      std::tie(balance.emptiest, balance.emptiest_node) = std::pair(ratio, member);
   }
   return balance;
 }
@@ -109,10 +122,7 @@ Movement measure_movement(const Layout& from, std::span<const Member> before, co
       if (route.gained_by(member)) movement.moved += route.range.fraction();
     }
   }
-  const Shares fair_before = fair_shares(from, before);
-  for (const auto& [member, fair] : fair_shares(to, after)) {
-    movement.least += std::max(0.0, fair - share_of(fair_before, member));
-  }
+  movement.least = total_increase(fair_shares(from, before), fair_shares(to, after));
   return movement;
 }
 

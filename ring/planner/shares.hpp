@@ -10,6 +10,9 @@
 // What each node should hold, and how close a layout comes to that.
 namespace gyre {
 
+// Shares closer than this are equal: far above rounding errors, far below any node's share.
+inline constexpr double kDust = 1e-12;
+
 // For each node, the fraction of all keys of which it has a copy. Sums to the replica count.
 using Shares = std::map<MemberNumber, double>;
 
@@ -25,10 +28,15 @@ std::vector<const Member*> members_in(std::string_view dc, std::span<const Membe
 // Likewise hosts.
 Shares fair_shares(const Layout& layout, std::span<const Member> members);
 
+// The sum of all increases from `before` to `after`.
+double total_increase(const Shares& before, const Shares& after);
+
 // The extremes, over all nodes, of the share held over the fair share.
 struct Balance {
   double fullest = 1;  // The imbalance.
   double emptiest = 1;
+  MemberNumber fullest_node{};
+  MemberNumber emptiest_node{};
 };
 
 Balance measure_balance(const Layout& layout, std::span<const Member> members);

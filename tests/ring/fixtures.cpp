@@ -112,6 +112,19 @@ void PlannedCluster::reweight() {
   }
 }
 
+PlannedCluster::Kind PlannedCluster::change_at_random(std::size_t usual_size, Random& random) {
+  if (random.chance(0.3)) {
+    reweight();
+    return Kind::reweight;
+  }
+  if (size() < usual_size * 3 / 4 + 1 + random.below(usual_size / 2 + 1)) {
+    join();
+    return Kind::join;
+  }
+  leave();
+  return Kind::leave;
+}
+
 void PlannedCluster::plan() {
   before_ = std::move(now_);
   now_ = {plan_layout(before_.layout, before_.members, pending_), pending_};
@@ -131,6 +144,14 @@ double PlannedCluster::tokens_per_node() const {
 
 bool PlannedCluster::tight() const {
   return is_tight(before_) || is_tight(now_);
+}
+
+bool PlannedCluster::two_way() const {
+  std::map<MemberNumber, double> added;
+  for (const Member& member : now_.members) added[member.number] += member.profile.weight;
+  for (const Member& member : before_.members) added[member.number] -= member.profile.weight;
+  return std::ranges::any_of(added, [](const auto& node) { return node.second > 0; }) &&
+         std::ranges::any_of(added, [](const auto& node) { return node.second < 0; });
 }
 
 }  // namespace gyre

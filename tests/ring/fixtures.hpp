@@ -41,6 +41,13 @@ struct Shape {
   std::string describe() const;
 };
 
+inline const std::vector<double> kMixed{0.5, 1, 1, 2, 4};
+
+inline const std::vector<Shape> kShapes{
+    {1, 1},         {1, 1, kMixed}, {1, 0, kMixed}, {1, 5, kMixed}, {2, 0},
+    {2, 3, kMixed}, {3, 0, kMixed}, {4, 0},         {5, 0, kMixed}, {8, 0, kMixed},
+};
+
 // A layout that is planned anew after each batch of changes to its members.
 class PlannedCluster {
  public:
@@ -54,6 +61,11 @@ class PlannedCluster {
   void join();  // In a random rack.
   void leave();
   void reweight();
+
+  // One of those, keeping the size within a quarter of `usual_size`.
+  enum class Kind { join, leave, reweight };
+  Kind change_at_random(std::size_t usual_size, Random& random);
+
   void plan();
 
   const State& before() const { return before_; }
@@ -66,6 +78,9 @@ class PlannedCluster {
   // Whether before or after the last plan some rack, host or node was so near the bound on its
   // share that the ranges for a direct handover may not exist.
   bool tight() const;
+
+  // Whether the last plan both added weight and took some away.
+  bool two_way() const;
 
  private:
   void add(std::uint32_t nth);

@@ -1,26 +1,13 @@
 #include "ring/planner/planner.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
-#include <ctime>
-#include <map>
 
-#include "ring/walk.hpp"
 #include "tests/catch.hpp"
 #include "tests/ring/fixtures.hpp"
-#include "tests/ring/least_movement.hpp"
+#include "tests/ring/plan_checks.hpp"
 
 namespace gyre {
 namespace {
-
-const std::vector<double> kMixed{0.5, 1, 1, 2, 4};
-
-const std::vector<Shape> kShapes{
-    {1, 1},         {1, 0, kMixed}, {1, 5, kMixed}, {2, 0},         {2, 3, kMixed},
-    {3, 0, kMixed}, {4, 0},         {5, 0, kMixed}, {8, 0, kMixed},
-};
 
 void check_fair_shares(std::uint32_t replicas, const std::vector<Profile>& profiles,
                        const std::vector<double>& expected) {
@@ -30,40 +17,6 @@ void check_fair_shares(std::uint32_t replicas, const std::vector<Profile>& profi
     CAPTURE(member, share);
     CHECK(std::abs(share - expected[static_cast<std::size_t>(member) - 1]) < 1e-12);
   }
-}
-
-void require_balanced(const PlannedCluster& cluster) {
-  const auto& tokens = cluster.now().layout.tokens;
-  REQUIRE(std::ranges::adjacent_find(tokens, std::greater_equal{}, &VirtualNode::token) ==
-          tokens.end());
-  const Balance balance = cluster.balance();
-  REQUIRE(balance.fullest <= 1.01);
-  REQUIRE(balance.emptiest >= 0.97);
-}
-
-// Tells whether the strict bound on movement applied.
-bool require_good_plan(const PlannedCluster& cluster) {
-  require_balanced(cluster);
-  const bool tight = cluster.tight();
-  const Movement movement = cluster.movement();
-  REQUIRE(movement.moved <= movement.least * (tight ? 2 : 1.05));
-  return !tight;
-}
-
-// A join, leave or change of weight that keeps the size within a quarter of `usual_size`.
-void change_at_random(PlannedCluster& cluster, std::size_t usual_size, Random& random) {
-  if (random.chance(0.3)) {
-    cluster.reweight();
-  } else if (cluster.size() < usual_size * 3 / 4 + 1 + random.below(usual_size / 2 + 1)) {
-    cluster.join();
-  } else {
-    cluster.leave();
-  }
-}
-
-double least_movement(const PlannedCluster& cluster) {
-  return least_movement(cluster.before().layout, cluster.before().members, cluster.now().members,
-                        kShareFloor, kShareCeiling);
 }
 
 }  // namespace
@@ -133,48 +86,6 @@ TEST_CASE("planning is deterministic, and no change moves nothing") {
   CHECK(cluster.movement().moved == 0);
 }
 
-TEST_CASE("any sequence of changes keeps the balance and moves little") {
-  int strictly_checked = 0;
-  for (const Shape& shape : kShapes) {
-    for (const std::uint32_t nodes : {5, 12, 40}) {
-      Random random(nodes);
-      PlannedCluster cluster(shape, nodes, nodes + shape.racks);
-      for (int step = 0; step < 50; ++step) {
-        CAPTURE(shape.describe(), nodes, step);
-        change_at_random(cluster, nodes, random);
-        cluster.plan();
-        if (require_good_plan(cluster)) ++strictly_checked;
-      }
-    }
-  }
-  CHECK(strictly_checked > 500);
-}
-
-TEST_CASE("where more must move, a plan is near the least possible") {
-  int forced_to_move_more = 0;
-  for (Shape shape : kShapes) {
-    for (const std::uint32_t replicas : {1, 2, 3, 5}) {
-      shape.replicas = replicas;
-      Random random(replicas);
-      PlannedCluster cluster(shape, 6, shape.racks);
-      for (int step = 0; step < 50; ++step) {
-        CAPTURE(shape.describe(), step);
-        for (auto left = 1 + random.below(3); left > 0; --left)
-          change_at_random(cluster, 6, random);
-        cluster.plan();
-        require_balanced(cluster);
-        const Movement movement = cluster.movement();
-        if (movement.moved <= 1.05 * movement.least) continue;
-        ++forced_to_move_more;
-        const double least = least_movement(cluster);
-        REQUIRE(movement.moved >= least - 1e-9);
-        REQUIRE(movement.moved <= 1.1 * least);
-      }
-    }
-  }
-  CHECK(forced_to_move_more > 20);
-}
-
 TEST_CASE("racks can be added past the replica count and taken away again") {
   for (const std::size_t per_rack : {1, 2, 15}) {
     std::vector<Profile> profiles;
@@ -241,77 +152,11 @@ TEST_CASE("tokens do not pile up") {
     PlannedCluster cluster(shape, 20, 3);
     double most = 0;
     for (int step = 0; step < 600; ++step) {
-      change_at_random(cluster, 20, random);
+      cluster.change_at_random(20, random);
       cluster.plan();
       most = std::max(most, cluster.tokens_per_node());
     }
     CHECK(most < 250);
-  }
-}
-
-TEST_CASE("a thousand nodes keep the balance and move little") {
-  for (const Shape& shape : {Shape{1, 1}, Shape{3, 0, kMixed}, Shape{8, 0, kMixed}}) {
-    CAPTURE(shape.describe());
-    PlannedCluster cluster(shape, 1000, 1);
-    require_balanced(cluster);
-    for (const int count : {1, 250}) {
-      for (const auto change : {&PlannedCluster::leave, &PlannedCluster::join}) {
-        for (int i = 0; i < count; ++i) (cluster.*change)();
-        cluster.plan();
-        CHECK(require_good_plan(cluster));
-      }
-    }
-    CHECK(cluster.tokens_per_node() < 100);
-  }
-}
-
-// Prints the table of docs/placement.md.
-TEST_CASE("placement figures", "[.figures]") {
-  const auto milliseconds = [](const auto& work) {
-    const std::clock_t start = std::clock();
-    work();
-    return 1000 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-  };
-  fmt::print(
-      "| Nodes | Racks | Imbalance | Emptiest | Movement | Tight plans | Movement when tight "
-      "| Tokens per node | Plan | Walk |\n|---|---|---|---|---|---|---|---|---|---|\n");
-  for (const std::uint32_t nodes : {12, 100, 1000}) {
-    for (const std::uint32_t racks : {1, 2, 3, 4, 8}) {
-      Random random(nodes);
-      PlannedCluster cluster({racks, 1, kMixed}, nodes, racks);
-      const double first_tokens = cluster.tokens_per_node();
-      double slowest = milliseconds([&now = cluster.now()] {
-        plan_layout({"dc", kDefaultReplicas, {}}, {}, now.members);
-      });
-      Balance worst;
-      std::map<bool, std::vector<double>> movements;
-      for (int step = 0; step < 100; ++step) {
-        if (step < 98) {
-          change_at_random(cluster, nodes, random);
-        } else {
-          for (auto left = nodes / 4; left > 0; --left)
-            step == 98 ? cluster.leave() : cluster.join();
-        }
-        slowest = std::max(slowest, milliseconds([&] { cluster.plan(); }));
-        require_balanced(cluster);
-        const Balance balance = cluster.balance();
-        worst = {std::max(worst.fullest, balance.fullest),
-                 std::min(worst.emptiest, balance.emptiest)};
-        movements[cluster.tight()].push_back(cluster.movement().ratio());
-      }
-      const auto most = [&](bool tight) {
-        return movements[tight].empty() ? ""
-                                        : fmt::format("{:.3f}", std::ranges::max(movements[tight]));
-      };
-      const double walk = milliseconds([&now = cluster.now()] {
-        routes_of({&now.layout, 1}, now.members);
-      });
-      fmt::print(
-          "| {} | {} | {:.4f} | {:.3f} | {} | {} | {} | {:.0f}, then {:.0f} | {:.0f} ms | {:.1f} "
-          "ms |\n",
-          nodes, racks, worst.fullest, worst.emptiest, most(false), movements[true].size(),
-          most(true), first_tokens, cluster.tokens_per_node(), slowest, walk);
-    }
   }
 }
 
