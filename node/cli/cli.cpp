@@ -12,6 +12,7 @@
 #include "node/cli/join_preview.hpp"
 #include "node/cli/node_settings.hpp"
 #include "node/cli/reports.hpp"
+#include "node/cli/simulate.hpp"
 
 namespace gyre {
 namespace {
@@ -117,6 +118,7 @@ int run_cli(std::vector<std::string> arguments, const Console& console,
     add_dev(line);
     add_keygen(line);
     add_client_commands(line);
+    add_simulate(line);
     line.run(std::move(arguments));
     // A reader that has seen enough, such as `head`, is no failure.
     if (!console.out.flush() && errno != EPIPE) {
