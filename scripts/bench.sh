@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Times SET and GET on three Gyre nodes beside Valkey with two replicas. See --help.
 set -euo pipefail
-# shellcheck source=scripts/common.sh
-source "$(dirname "$(realpath "$0")")/common.sh"
+# shellcheck source=scripts/bench-common.sh
+source "$(dirname "$(realpath "$0")")/bench-common.sh"
 
-declare -A option=([seconds]=5 [rounds]=3 [keys]=1000000 [value-size]=100 [connections]=50 [port]=7479)
+option=([seconds]=5 [rounds]=3 [keys]=1000000 [value-size]=100 [connections]=50 [port]=7479)
 
 usage() {
   cat <<EOF
@@ -12,63 +12,17 @@ Usage: scripts/bench.sh [OPTIONS]
 
 Times SET and GET on three Gyre nodes beside a Valkey primary with two replicas. Both acknowledge
 a write once two copies are fsynced. Valkey reads from the primary's memory; Gyre from a majority.
+Then it times a ring change with scripts/bench-ring.sh, which has further options.
 
   --seconds N      Length of each measurement (default 5)
   --rounds N       Measurements behind each median (default 3)
   --keys N         Keys, all loaded beforehand (default 1000000)
   --value-size N   Incompressible bytes in a value, at least 16 (default 100)
   --connections N  Spread over all Gyre nodes (default 50)
-  --port N         First of the six loopback ports to use (default 7479)
+  --port N         First of the eight loopback ports to use (default 7479)
 
 Valkey is \$VALKEY_SERVER, else valkey-server on PATH, else installed with micromamba.
 EOF
-}
-
-parse_options() {
-  local name value
-  while (($# > 0)); do
-    case $1 in
-      -h | --help) usage && exit ;;
-      --*=*) name=${1%%=*} value=${1#*=} ;;
-      *) name=$1 value=${2-} && (($# > 1)) && shift ;;
-    esac
-    shift
-    if [[ $name != --?* || -z ${option[${name#--}]-} || ! $value =~ ^[1-9][0-9]{0,8}$ ]]; then
-      say "bench.sh: cannot use '$name $value'. Each option in --help takes a positive number."
-      exit 2
-    fi
-    option[${name#--}]=$value
-  done
-}
-
-find_valkey() {
-  valkey=${VALKEY_SERVER:-$(command -v valkey-server || echo "$build/valkey/bin/valkey-server")}
-  command -v "$valkey" >/dev/null && return
-  [[ -z ${VALKEY_SERVER-} ]] || fail "VALKEY_SERVER is $valkey, which is not a program."
-  command -v micromamba >/dev/null ||
-    fail "found no valkey-server. Put Valkey 7.2 or later on PATH or in VALKEY_SERVER," \
-      "or install micromamba so that this script can fetch it."
-  say "Installing valkey-server from conda-forge into $build/valkey"
-  micromamba create -y -q -p "$build/valkey" --override-channels -c conda-forge valkey-server >&2
-}
-
-stop_servers() {
-  ((${#servers[@]} == 0)) || kill "${servers[@]}" 2>/dev/null || true
-  wait
-  rm -rf "$work"
-}
-
-# Waits until the command succeeds, for as long as the server started last is alive.
-await() {
-  local log=$1 deadline=$((SECONDS + 60))
-  shift
-  until "$@"; do
-    if ((SECONDS > deadline)) || ! kill -0 "${servers[-1]}" 2>/dev/null; then
-      tail -n 20 "$log" >&2
-      fail "a server did not start; its log is above. If a port is in use, give --port."
-    fi
-    sleep 0.1
-  done
 }
 
 start_gyre() {
@@ -170,17 +124,8 @@ report() {
 
 errors() { cat "$work/$1"*.result | awk '{ sum += $4 } END { print sum }'; }
 
-parse_options "$@"
-export LC_ALL=C
-install_packages "${packages[@]}"
-find_valkey
-build_targets gyre load_client
-
-# Not in /tmp, which is often memory, where fsync costs nothing.
-work=$(mktemp -d "$build/bench.XXXXXX")
-servers=()
+prepare "$@"
 cells=('set 1' 'set 16' 'get 1' 'get 16')
-trap stop_servers EXIT
 start_gyre
 start_valkey
 
@@ -189,3 +134,7 @@ load gyre fill 16 >"$work/gyre fill.result"
 load valkey-pipeline fill 16 >"$work/valkey fill.result"
 measure
 report
+
+stop_servers
+"$root/scripts/bench-ring.sh" --keys "${option[keys]}" --value-size "${option[value-size]}" \
+  --port "${option[port]}"

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "ring/support/bytes.hpp"
+
 // Everything here throws std::runtime_error, naming the file and the cause.
 namespace gyre {
 
@@ -54,10 +56,5 @@ void sync_directory(const std::filesystem::path& directory);
 
 // Not durable until the directory is synced.
 void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
-
-template <typename Plain>
-std::string_view bytes_of(const Plain& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 }  // namespace gyre

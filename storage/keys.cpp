@@ -48,6 +48,13 @@ std::size_t suffix_offset(std::string_view key) {
   return key[offset] != kHeadMark || offset + 1 == key.size() ? offset : 0;
 }
 
+// `suffix` is the key's suffix_offset().
+std::string_view partition_in(std::string_view key, std::size_t suffix) {
+  const bool is_long = number_at<std::uint8_t>(key, kLengthAt) == kLongName;
+  const std::size_t offset = kLengthAt + (is_long ? 5 : 1);
+  return key.substr(offset, suffix - offset);
+}
+
 // In tokens.
 std::uint64_t width_of(const KeySpan& span) {
   if (span.empty() || span.begin.size() < kLengthAt || span.end.size() < kLengthAt) return 0;
@@ -114,6 +121,38 @@ bool is_row_name(std::string_view name) {
   return !name.empty() && name.front() != kHeadMark;
 }
 
+bool is_record_key(std::string_view key) {
+  return suffix_offset(key) != 0;
+}
+
+bool is_head_key(std::string_view key) {
+  const auto offset = suffix_offset(key);
+  return offset != 0 && key[offset] == kHeadMark;
+}
+
+bool drop_token(std::string& key) {
+  const auto suffix = suffix_offset(key);
+  if (suffix == 0 ||
+      token_of(partition_in(key, suffix)).value != number_at<std::uint64_t>(key, kTokenAt)) {
+    return false;
+  }
+  key.erase(kTokenAt, sizeof(Token));
+  return true;
+}
+
+bool restore_token(std::string& key) {
+  if (key.size() < kTokenAt) return false;
+  key.insert(kTokenAt, sizeof(Token), '\0');
+  const auto suffix = suffix_offset(key);
+  if (suffix == 0) {
+    key.erase(kTokenAt, sizeof(Token));
+    return false;
+  }
+  boost::endian::store_big_u64(reinterpret_cast<unsigned char*>(&key[kTokenAt]),
+                               token_of(partition_in(key, suffix)).value);
+  return true;
+}
+
 PartitionKey::PartitionKey(Generation keyspace, std::string_view partition) {
   head_key_.reserve(kLengthAt + 2 + partition.size());
   append_position(head_key_, keyspace, token_of(partition));
@@ -145,9 +184,7 @@ Token PartitionKey::token() const {
 }
 
 std::string_view PartitionKey::name() const {
-  const bool is_long = number_at<std::uint8_t>(head_key_, kLengthAt) == kLongName;
-  const std::size_t offset = kLengthAt + (is_long ? 5 : 1);
-  return std::string_view(head_key_).substr(offset, head_key_.size() - 1 - offset);
+  return partition_in(head_key_, head_key_.size() - 1);
 }
 
 KeySpan PartitionKey::rows() const {
@@ -165,8 +202,7 @@ std::string_view PartitionKey::row_name(std::string_view record_key) const {
 }
 
 bool PartitionKey::well_formed() const {
-  const auto offset = suffix_offset(head_key_);
-  return offset != 0 && head_key_[offset] == kHeadMark;
+  return is_head_key(head_key_);
 }
 
 }  // namespace gyre

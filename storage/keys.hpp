@@ -47,6 +47,13 @@ double fraction_of(const KeySpan& span);
 std::vector<KeySpan> split(const KeySpan& span, std::size_t parts);
 
 bool is_row_name(std::string_view name);
+bool is_record_key(std::string_view key);
+bool is_head_key(std::string_view key);
+
+// A record's key can do without its token where that follows from its partition's name. Each
+// changes `key` and returns true, or else cannot.
+bool drop_token(std::string& key);
+bool restore_token(std::string& key);
 
 // Names a partition of a keyspace.
 class PartitionKey {

@@ -205,8 +205,8 @@ LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post) {
     refuse(error, "The disk is full: free some space on it, and start the node again.");
   } catch (const Damage& error) {
     refuse(error,
-           "The other replicas still hold this node's data. A node started in an empty directory "
-           "joins as a new one.");
+           "The other replicas still hold this node's data. Start a node in an empty directory "
+           "with --replace ID to take its place; `gyre status` on another node shows the ID.");
   } catch (const std::runtime_error& error) {
     refuse(error, "Check the disk, the directory's permissions and the version of Gyre.");
   }

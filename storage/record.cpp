@@ -34,20 +34,26 @@ std::string encode_record(const Record& record) {
   return bytes;
 }
 
-std::optional<Record> decode_record(std::string_view bytes) {
+std::optional<RecordView> view_record(std::string_view bytes) {
   Header header{};
   if (bytes.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
   bytes.remove_prefix(sizeof header);
-  Record record{{header.epoch.value(), header.counter.value(), MemberNumber{header.node.value()},
-                 header.boot.value()}};
+  RecordView record{{header.epoch.value(), header.counter.value(),
+                     MemberNumber{header.node.value()}, header.boot.value()}};
   if (header.format != kDataFormat || !record.version.well_formed()) return std::nullopt;
   if (header.has_body == 1) {
-    record.body.emplace(bytes);
+    record.body = bytes;
   } else if (header.has_body != 0 || !bytes.empty()) {
     return std::nullopt;
   }
   return record;
+}
+
+std::optional<Record> decode_record(std::string_view bytes) {
+  const auto view = view_record(bytes);
+  if (!view) return std::nullopt;
+  return Record{view->version, std::optional<std::string>(view->body)};
 }
 
 }  // namespace gyre

@@ -40,6 +40,12 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+// A record whose body is kept elsewhere.
+struct RecordView {
+  Ballot version;
+  std::optional<std::string_view> body;
+};
+
 // A stored record's version lies in this many leading bytes, which decode on their own.
 inline constexpr std::size_t kRecordHeaderBytes = 22;
 
@@ -47,6 +53,7 @@ void append_record(std::string& bytes, const Record& record);
 std::string encode_record(const Record& record);
 
 // Empty if the bytes are not a record of this format.
+std::optional<RecordView> view_record(std::string_view bytes);
 std::optional<Record> decode_record(std::string_view bytes);
 
 }  // namespace gyre

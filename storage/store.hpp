@@ -49,6 +49,7 @@ class Store {
   void allow_split();
 
   Sequence last_write() const { return open_.group.empty() ? open_number_ - 1 : open_number_; }
+  Sequence last_synced() const { return synced_; }
   bool is_synced(Sequence sequence) const { return sequence <= synced_ && !failed_; }
 
   // Runs `task` once that group survives power loss; at once if it does already.

@@ -49,10 +49,11 @@ add_dependencies(faults_tests gyre real_timers)
 target_compile_definitions(faults_tests PRIVATE GYRE_REAL_TIMERS="$<TARGET_FILE:real_timers>")
 set_tests_properties(faults PROPERTIES SKIP_REGULAR_EXPRESSION "The fault tests are skipped")
 
-gyre_tests(fuzz gyre_commands gyre_replication)
+gyre_tests(fuzz gyre_commands gyre_sync)
 if(GYRE_FUZZ)
   # Only the decoders of the libraries that hold them, so that a fuzzing build stays short.
-  set(decoders node/replication/head.cpp node/wire/frame.cpp storage/keys.cpp storage/record.cpp)
+  set(decoders node/replication/head.cpp node/sync/packing.cpp node/wire/frame.cpp storage/keys.cpp
+               storage/record.cpp)
   list(TRANSFORM decoders PREPEND ${PROJECT_SOURCE_DIR}/)
   get_target_property(targets fuzz_tests SOURCES)
   list(FILTER targets EXCLUDE REGEX _test.cpp)

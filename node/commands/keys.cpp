@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "node/commands/row_names.hpp"
+#include "ring/support/bytes.hpp"
 #include "ring/token.hpp"
 
 namespace gyre {
@@ -26,11 +27,6 @@ struct EntryHeader {
   big_uint32_buf_t size;
 };
 static_assert(sizeof(EntryHeader) == 13);
-
-template <typename Plain>
-std::string_view bytes_of(const Plain& plain) {
-  return {reinterpret_cast<const char*>(&plain), sizeof plain};
-}
 
 std::string join(std::string_view first, std::string_view second) {
   std::string joined;

@@ -65,6 +65,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
     if (!envelope) return;
     const Peer from{envelope->from, envelope->from_address};
     const bool admitted = membership_.admit(*envelope);
+    if (admitted) handoff_.hear(envelope->strain);
     const bool for_this_node = !envelope->to || envelope->to == standing_.id;
     while (!frame.empty()) {
       const auto bytes_before = frame.size();
@@ -90,7 +91,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
 
   void submit(std::uint32_t db, std::string_view partition,
               std::unique_ptr<Operation> operation) override {
-    lobby_.submit(db, partition, std::move(operation));
+    lobby_.submit(db, partition, handoff_.gauge().watch(std::move(operation)));
   }
 
   void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override {

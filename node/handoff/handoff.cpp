@@ -1,10 +1,15 @@
 #include "node/handoff/handoff.hpp"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <utility>
 
 namespace gyre {
+namespace {
+
+// Deleting sends nothing, so a low limit does not hold it back. It does yield to clients.
+constexpr std::uint64_t kLeastSweepCeiling = std::uint64_t{256} << 20U;
+
+}  // namespace
 
 Handoff::Handoff(Sync& sync, HandoffMarks marks, Task on_synced)
     : sync_(sync),
@@ -15,11 +20,15 @@ Handoff::Handoff(Sync& sync, HandoffMarks marks, Task on_synced)
 
 void Handoff::on_ring_adopted() {
   Standing& standing = context_.standing;
-  for (auto& pull : pulls_) pull.reset();
+  filler_.reset();
   sweeper_.reset();
+  throttle_.reset();
   removing_old_copies_ = false;
-  stretches_.clear();
-  started_ = finished_ = 0;
+  apply_limit();
+  gauge_.set_moving(standing.topology->ring().joint);
+  if (marks_.wiped > marks_.synced && marks_.wiped != standing.epoch()) {
+    context_.store.erase(kCheckpointKey);
+  }
   standing.gains_wiped = marks_.wiped == standing.epoch();
   if (standing.topology->member(standing.id) == nullptr) return;
   if (!standing.topology->ring().joint || marks_.synced == standing.epoch()) {
@@ -39,34 +48,12 @@ void Handoff::on_ring_adopted() {
 }
 
 void Handoff::begin_sync() {
-  stretches_ = stretches_to_sync(*context_.standing.topology, context_.standing.number);
-  if (stretches_.empty()) return finish_sync();
-  // Spreads the work over the sources, and the empty keyspaces over the progress figure.
-  context_.runtime.random().shuffle(stretches_);
-  for (auto& pull : pulls_) pull_next(pull);
-}
-
-void Handoff::pull_next(std::optional<Pull>& pull) {
-  pull.reset();
-  if (started_ == stretches_.size()) return;
-  const Stretch& stretch = stretches_[started_++];
-  pull.emplace(sync_, SyncReason::handoff, Selection{stretch.span}, stretch.sources);
-  continue_pull(pull);
-}
-
-void Handoff::continue_pull(std::optional<Pull>& pull) {
-  pull->pull_page([this, &pull](const KeySpan&) {
-    if (!pull->finished()) return continue_pull(pull);
-    pull_next(pull);
-    ++finished_;
-    context_.runtime.log(Severity::debug,
-                         fmt::format("synced {} of {} ranges", finished_, stretches_.size()));
-    if (finished_ == stretches_.size()) finish_sync();
-  });
+  filler_.emplace(sync_, throttle_, [this] { finish_sync(); });
 }
 
 void Handoff::finish_sync() {
   marks_.synced = context_.standing.epoch();
+  context_.store.erase(kCheckpointKey);
   save_marks_then([this] {
     synced_epoch_ = marks_.synced;
     on_synced_();
@@ -76,9 +63,29 @@ void Handoff::finish_sync() {
 
 void Handoff::remove_old_copies() {
   removing_old_copies_ = true;
-  sweeper_.emplace(sync_, sync_.zones.spans_not_held(), [this](const KeySpan& erased) {
-    if (!erased.empty()) context_.store.reclaim(erased, [](const DiskError&) {});
-  });
+  apply_limit();
+  sweeper_.emplace(
+      sync_, sync_.zones.spans_not_held(),
+      [this](const KeySpan& erased) {
+        gauge_.set_moving(context_.standing.topology->ring().joint);
+        if (!erased.empty()) context_.store.reclaim(erased, [](const DiskError&) {});
+      },
+      [this](std::size_t erased_bytes, Callback<std::size_t> go) {
+        gauge_.set_moving(true);
+        throttle_.charge(erased_bytes);
+        throttle_.when_free([this, go = std::move(go)]() mutable { go(throttle_.page_bytes()); });
+      });
+}
+
+void Handoff::set_limit(std::uint64_t bytes_per_second) {
+  limit_ = bytes_per_second;
+  sync_.handing_over.set(limit_);
+  apply_limit();
+}
+
+void Handoff::apply_limit() {
+  throttle_.set_ceiling(removing_old_copies_ && limit_ != 0 ? std::max(limit_, kLeastSweepCeiling)
+                                                            : limit_);
 }
 
 void Handoff::on_loss() {
@@ -94,10 +101,17 @@ void Handoff::save_marks_then(Task then) {
 
 Transfer Handoff::progress() const {
   const Epoch epoch = context_.standing.epoch();
-  if (synced_epoch_ == epoch) return {.epoch = epoch, .permille = 1000};
-  // The last step is saving the mark.
-  return {.epoch = epoch,
-          .permille = static_cast<std::uint32_t>(1000 * finished_ / (stretches_.size() + 1))};
+  Transfer transfer = filler_ ? filler_->progress() : Transfer{.epoch = epoch};
+  if (synced_epoch_ == epoch) {
+    return {.epoch = epoch, .permille = 1000, .received_bytes = transfer.received_bytes};
+  }
+  // Then even the wipe waits, and a pull cannot tell why.
+  if (context_.store.room() == Room::none && context_.standing.topology &&
+      context_.standing.topology->ring().joint) {
+    transfer.stall = Stall::disk_full;
+    transfer.stalled_on = context_.standing.id;
+  }
+  return transfer;
 }
 
 }  // namespace gyre

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <array>
 #include <optional>
-#include <vector>
 
-#include "node/handoff/duties.hpp"
-#include "node/sync/pull.hpp"
+#include "node/handoff/filler.hpp"
+#include "node/handoff/strain_gauge.hpp"
 #include "storage/notes.hpp"
 
 namespace gyre {
@@ -28,14 +26,19 @@ class Handoff {
   Transfer progress() const;
 
   // Zero is no limit.
-  void set_limit(std::uint64_t bytes_per_second) { limit_ = bytes_per_second; }
+  void set_limit(std::uint64_t bytes_per_second);
+
+  // These two tell it how clients fare, here and on the other nodes.
+  StrainGauge& gauge() { return gauge_; }
+  void hear(const Strain& strain) {
+    if (strain) throttle_.hear(*strain);
+  }
 
  private:
   void begin_sync();
-  void pull_next(std::optional<Pull>& pull);
-  void continue_pull(std::optional<Pull>& pull);
   void finish_sync();
   void remove_old_copies();
+  void apply_limit();
   void save_marks_then(Task then);
 
   Sync& sync_;
@@ -44,10 +47,9 @@ class Handoff {
   Epoch synced_epoch_;
   Task on_synced_;
   std::uint64_t limit_ = 0;
-  std::vector<Stretch> stretches_;
-  std::size_t started_ = 0;
-  std::size_t finished_ = 0;
-  std::array<std::optional<Pull>, 4> pulls_;
+  StrainGauge gauge_{context_};
+  Throttle throttle_{context_};
+  std::optional<Filler> filler_;
   std::optional<Sweeper> sweeper_;
   bool removing_old_copies_ = false;
 };

@@ -114,25 +114,24 @@ void Chores::confirm(std::vector<KeyedRecord> tombstones) {
   keys.reserve(tombstones.size());
   for (const auto& tombstone : tombstones) keys.push_back(tombstone.key);
   Fetch fetch{Fetch::Purpose::confirm, Selection::of(std::move(keys)),
-              sync_.context.standing.fresh_ballot(), digest_of(tombstones)};
-  sync_.exchange.call<Page>(
-      replicas_, std::move(fetch), kPatience,
-      scope_.bind([this, tombstones = std::move(tombstones)](std::vector<Page> pages) mutable {
-        purge(std::move(tombstones), std::move(pages));
-      }));
+              sync_.context.standing.fresh_ballot(), summary_of(tombstones)};
+  sync_.exchange.call<Page>(replicas_, std::move(fetch), kPatience,
+                            scope_.bind([this, tombstones = std::move(tombstones)](
+                                            const std::vector<Page>& pages) mutable {
+                              purge(std::move(tombstones), pages);
+                            }));
 }
 
-void Chores::purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages) {
-  const KeySpan span{tombstones.front().key, key_after(tombstones.back().key)};
-  const auto end = common_end(pages, span);
-  if (!end) return end_page(false);
+void Chores::purge(std::vector<KeyedRecord> tombstones, const std::vector<Page>& pages) {
+  Listings listings({tombstones.front().key, key_after(tombstones.back().key)});
+  listings.add(std::move(tombstones));
+  if (!listings.add(pages)) return end_page(false);
   asked_any_ = true;
-  pages.insert(pages.begin(), Page{.records = std::move(tombstones)});
 
   // Each answer came with its sender's ballot clock, so this is above all that they had promised.
   Purge purge{sync_.context.standing.fresh_ballot()};
   std::vector<Finding> missed;
-  for (auto& finding : line_up(std::move(pages), {span.begin, *end})) {
+  for (auto& finding : std::move(listings).line_up()) {
     if (finding.unanimous()) {
       purge.tombstones.push_back({std::move(finding.key), std::move(finding.record)});
     } else if (finding.versions.front() == finding.record.version) {

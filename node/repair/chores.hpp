@@ -28,7 +28,7 @@ class Chores {
   void next_page();
   void run_rounds(InspectedPage page);
   void confirm(std::vector<KeyedRecord> tombstones);
-  void purge(std::vector<KeyedRecord> tombstones, std::vector<Page> pages);
+  void purge(std::vector<KeyedRecord> tombstones, const std::vector<Page>& pages);
   void end_page(bool succeeded);
 
   Upkeep& upkeep_;

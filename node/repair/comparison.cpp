@@ -35,7 +35,7 @@ void Comparison::next() {
   if (step.parts == 0) {
     return sync_.exchange.call<Page>(
         plan_.replicas, Fetch{Fetch::Purpose::list, {step.span}}, plan_.patience,
-        scope_.bind([this, span = step.span](auto pages) { on_listings(span, std::move(pages)); }));
+        scope_.bind([this, span = step.span](const auto& pages) { on_listings(span, pages); }));
   }
   const auto max_age = std::min<std::int64_t>((step_began_ - plan_.scanned_since) / 1ms + 1,
                                               std::numeric_limits<std::uint32_t>::max());
@@ -85,12 +85,13 @@ void Comparison::on_summaries(const Step& step, const std::vector<Summaries>& re
   rest_then_next();
 }
 
-void Comparison::on_listings(const KeySpan& span, std::vector<Page> pages) {
-  const auto end = common_end(pages, span);
-  if (!end) return give_up();
-  if (*end != span.end) steps_.push_back({{*end, span.end}, 0});
+void Comparison::on_listings(const KeySpan& span, const std::vector<Page>& pages) {
+  Listings listings(span);
+  if (!listings.add(pages)) return give_up();
+  const std::string& end = listings.span().end;
+  if (end != span.end) steps_.push_back({{end, span.end}, 0});
 
-  auto findings = line_up(std::move(pages), {span.begin, *end});
+  auto findings = std::move(listings).line_up();
   std::erase_if(findings, [&](const Finding& finding) {
     return finding.unanimous() || is_young(sync_.context.standing, finding.record.version);
   });

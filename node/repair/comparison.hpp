@@ -43,7 +43,7 @@ class Comparison {
   void next();
   void rest_then_next();
   void on_summaries(const Step& step, const std::vector<Summaries>& replies);
-  void on_listings(const KeySpan& span, std::vector<Page> pages);
+  void on_listings(const KeySpan& span, const std::vector<Page>& pages);
   void give_up();
 
   Upkeep& upkeep_;

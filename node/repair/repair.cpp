@@ -67,6 +67,7 @@ void Repair::receive(NodeId from, SyncMessage& message) {
   if (!std::holds_alternative<Hint>(call.request)) auditor_.note_question(from);
   std::visit(Overloaded{
                  [&](Fetch& fetch) { source_.receive(caller, std::move(fetch)); },
+                 [&](Measure) { measurer_.receive(caller); },
                  [&](Summarize& summarize) { survey_.receive(caller, summarize); },
                  [&](Hint& hint) { catch_up_.receive(caller, std::move(hint)); },
                  [&](Purge& purge) { purger_.receive(caller, std::move(purge)); },

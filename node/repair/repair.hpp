@@ -7,6 +7,7 @@
 #include "node/repair/mender.hpp"
 #include "node/repair/purger.hpp"
 #include "node/repair/reclaimer.hpp"
+#include "node/sync/measurer.hpp"
 #include "node/sync/source.hpp"
 
 namespace gyre {
@@ -36,6 +37,7 @@ class Repair {
   Sync& sync_;
   Upkeep upkeep_;
   Source source_{sync_};
+  Measurer measurer_{sync_};
   Survey survey_{upkeep_};
   Hints hints_;
   CatchUp catch_up_{upkeep_};

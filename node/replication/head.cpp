@@ -13,6 +13,9 @@ namespace {
 // in doubt with no fault present.
 constexpr std::uint64_t kRememberedCounters = Duration(5min).count();
 
+// An empty array. One with changes ends in a boolean.
+constexpr char kNoChanges = '\x90';
+
 }  // namespace
 
 bool Head::well_formed() const {
@@ -53,6 +56,22 @@ std::optional<Head> decode_head(const Record& record) {
   if (record.body) return codec::decode<Head>(*record.body);
   if (record.version != Ballot{}) return std::nullopt;
   return Head{};
+}
+
+bool carries_no_changes(const Record& record) {
+  return record.body && record.body->ends_with(kNoChanges);
+}
+
+void append_usual_ending(std::string& bytes, const Ballot& version) {
+  static const std::string forgot_nothing = [] {
+    std::string encoded;
+    codec::append(encoded, Ballot());
+    return encoded;
+  }();
+  const std::size_t start = bytes.size();
+  codec::append(bytes, version);
+  const std::size_t length = bytes.size() - start;
+  bytes.append(forgot_nothing).append(bytes, start, length).push_back(kNoChanges);
 }
 
 }  // namespace gyre

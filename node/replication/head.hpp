@@ -52,4 +52,11 @@ std::string encode_head(const Head& head);
 // A record never written gives an empty head, and an undecodable one nothing.
 std::optional<Head> decode_head(const Record& record);
 
+// Whether a head's record is known to carry no row changes, which is quicker than decoding it.
+bool carries_no_changes(const Record& record);
+
+// Appends the bytes with which a head ends if the attempt `version` changed it, and it has
+// forgotten nothing and carries no changes.
+void append_usual_ending(std::string& bytes, const Ballot& version);
+
 }  // namespace gyre

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <bit>
 
+#include "ring/support/invariant.hpp"
+
 namespace gyre {
 namespace {
 
@@ -54,6 +56,17 @@ std::size_t Partitions::footprint(const Partition& partition) {
          (partition.head_ && partition.head_->body ? partition.head_->body->capacity() : 0);
 }
 
+template <typename Touches>
+Store::Sequence Partitions::last_cold_write(Touches touches) {
+  std::erase_if(cold_writes_,
+                [&](const ColdWrites& writes) { return context_.store.is_synced(writes.last); });
+  Store::Sequence last = 0;
+  for (const auto& writes : cold_writes_) {
+    if (touches(writes.span)) last = std::max(last, writes.last);
+  }
+  return last;
+}
+
 Partitions::Partition& Partitions::find_or_add(const PartitionKey& key) {
   Index::insert_commit_data place;
   const auto [found, absent] = index_.insert_check(key, Hash(), Equal(), place);
@@ -64,6 +77,8 @@ Partitions::Partition& Partitions::find_or_add(const PartitionKey& key) {
   auto& partition = *new Partition;
   partition.key_ = key;
   partition.promise = floor_;
+  partition.last_write_ =
+      last_cold_write([&](const KeySpan& span) { return span.contains(key.head_key()); });
   index_.insert_commit(partition, place);
   oldest_first_.push_back(partition);
   bytes_ += footprint(partition);
@@ -102,9 +117,12 @@ void Partitions::enqueue(Partition& partition, Partition::Visit visit) {
 void Partitions::advance(Partition& partition) {
   while (!partition.queue_->empty()) {
     const Need& need = partition.queue_->front().need;
-    if (need.head && !partition.head_) return load_head(partition);
+    // What is not in memory is read from the disk, which must first hold every earlier write.
+    if (need.head && !partition.head_) {
+      return context_.store.when_synced(partition.last_write_,
+                                        [this, &partition] { load_head(partition); });
+    }
     if (!need.rows.empty()) {
-      // Rows are not cached, so the disk must first hold every earlier write.
       return context_.store.when_synced(partition.last_write_,
                                         [this, &partition] { load_rows(partition); });
     }
@@ -113,7 +131,6 @@ void Partitions::advance(Partition& partition) {
   partition.queue_.reset();
 }
 
-// A head that is not in memory has no unsynced write, so the disk's is the latest.
 void Partitions::load_head(Partition& partition) {
   Lookup lookup;
   lookup.keys.push_back(partition.key_.head_key());
@@ -190,6 +207,43 @@ void Partitions::erase(Partition& partition, std::string_view record_key) {
   on_write_(partition.key_, record_key, 0);
 }
 
+void Partitions::take_stock(KeySpan span, std::size_t budget, Callback<Stock> run) {
+  const auto earlier = last_cold_write([&](const KeySpan& other) { return other.overlaps(span); });
+  context_.store.when_synced(earlier, [this, span, budget, run = std::move(run)]() mutable {
+    context_.store.scan(span, budget,
+                        [this, begin = span.begin, seen = context_.store.last_synced(),
+                         run = std::move(run)](ScanPage page) mutable {
+                          cold_span_ = whole_tokens({begin, page.end});
+                          run({std::move(page), last_evicted_write_ <= seen});
+                          cold_span_ = {};
+                        });
+  });
+}
+
+bool Partitions::is_cold(const PartitionKey& key) const {
+  return index_.empty() || index_.find(key, Hash(), Equal()) == index_.end();
+}
+
+void Partitions::write_cold(const PartitionKey& key, std::string_view record_key,
+                            const Record& record) {
+  if (record_key == key.head_key()) floor_ = std::max(floor_, record.version);
+  note_cold_write(key, context_.store.put(record_key, record));
+  on_write_(key, record_key, record.size());
+}
+
+void Partitions::erase_cold(const PartitionKey& key, std::string_view record_key) {
+  note_cold_write(key, context_.store.erase(record_key));
+  on_write_(key, record_key, 0);
+}
+
+void Partitions::note_cold_write(const PartitionKey& key, Store::Sequence sequence) {
+  INVARIANT(cold_span_.contains(key.head_key()));
+  if (cold_writes_.empty() || cold_writes_.back().span != cold_span_) {
+    cold_writes_.push_back({cold_span_});
+  }
+  cold_writes_.back().last = sequence;
+}
+
 void Partitions::uncache(const SpanSet& spans) {
   for (const Partition& partition : oldest_first_) {
     if (spans.contains(partition.key_.head_key())) uncache(partition.key_);
@@ -245,6 +299,7 @@ void Partitions::trim() {
     }
     skips = 0;
     floor_ = std::max(floor_, partition.promise);
+    last_evicted_write_ = std::max(last_evicted_write_, partition.last_write_);
     bytes_ -= footprint(partition);
     index_.erase_and_dispose(index_.iterator_to(partition), std::default_delete<Partition>());
   }

@@ -86,6 +86,19 @@ class Partitions {
   void write_row(Partition& partition, std::string_view name, const Record& row);
   void erase(Partition& partition, std::string_view record_key);
 
+  // Bulk work writes past the cache, to partitions that are not in memory: they are cold. It takes
+  // stock of a span, and writes there only from within `run`. A span has one such writer at a time.
+  struct Stock {
+    ScanPage page;
+    // The page has every write so far to the partitions that are cold. Else some were written and
+    // evicted during the scan.
+    bool current = false;
+  };
+  void take_stock(KeySpan span, std::size_t budget, Callback<Stock> run);
+  bool is_cold(const PartitionKey& key) const;
+  void write_cold(const PartitionKey& key, std::string_view record_key, const Record& record);
+  void erase_cold(const PartitionKey& key, std::string_view record_key);
+
   // `on_write` hears of every record written or erased from now on, and of its size.
   void watch_writes(Callback<const PartitionKey&, std::string_view, std::size_t> on_write) {
     on_write_ = std::move(on_write);
@@ -114,12 +127,20 @@ class Partitions {
     bool operator()(const Partition& a, const Partition& b) const { return a.key() == b.key(); }
   };
 
+  struct ColdWrites {
+    KeySpan span;  // Of whole partitions.
+    Store::Sequence last = 0;
+  };
+
   static bool is_at_hand(const Partition& partition, const Need& need) {
     return need.rows.empty() && (!need.head || partition.head_);
   }
   static std::size_t footprint(const Partition& partition);
 
   Partition& find_or_add(const PartitionKey& key);
+  template <typename Touches>
+  Store::Sequence last_cold_write(Touches touches);
+  void note_cold_write(const PartitionKey& key, Store::Sequence sequence);
   void enqueue(Partition& partition, Partition::Visit visit);
   void advance(Partition& partition);
   void load_head(Partition& partition);
@@ -139,6 +160,9 @@ class Partitions {
   Index index_;
   boost::intrusive::list<Partition> oldest_first_;  // Owns them.
   Callback<const PartitionKey&, std::string_view, std::size_t> on_write_ = [](auto&&...) {};
+  KeySpan cold_span_;                    // Where cold writes may be made just now.
+  std::vector<ColdWrites> cold_writes_;  // Those that may be unsynced: a few for each writer.
+  Store::Sequence last_evicted_write_ = 0;
   std::size_t bytes_ = 0;
   std::size_t waiting_visits_ = 0;
   bool trim_deferred_ = false;

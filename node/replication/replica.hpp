@@ -43,7 +43,7 @@ class Replica {
   void raise_fence(const Ballot& ballot);
   const Ballot& fence() const { return fence_; }
 
-  // This node's later ballots will be higher, also after a restart.
+  // After a restart, it counts as promised, and this node's ballots are higher.
   void remember(const Ballot& ballot) { raise_ceiling_over(ballot); }
 
   void raise_purge_floor(const Ballot& ballot);

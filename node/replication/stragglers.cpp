@@ -16,7 +16,8 @@ constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
 
 }  // namespace
 
-std::size_t Stragglers::Write::bytes() const {
+std::size_t Stragglers::bytes_for(const PartitionKey& partition,
+                                  const std::vector<std::string>& rows) {
   std::size_t bytes = sizeof(Writes::value_type) + partition.head_key().size();
   for (const auto& row : rows)
     bytes += partition.head_key().size() + sizeof(std::string) + row.size();
@@ -25,10 +26,10 @@ std::size_t Stragglers::Write::bytes() const {
 
 void Stragglers::expect(NodeId node, RequestId id, const PartitionKey& partition,
                         const std::vector<std::string>& rows) {
-  Write write{partition, rows};
-  if (bytes_ + write.bytes() > kMostBytes) return;
-  bytes_ += write.bytes();
-  young_.try_emplace({id.serial, node.high, node.low}, std::move(write));
+  const std::size_t bytes = bytes_for(partition, rows);
+  if (bytes_ + bytes > kMostBytes) return;
+  bytes_ += bytes;
+  young_.try_emplace({id.serial, node.high, node.low}, Write{partition, rows, bytes});
   age_soon();
 }
 
@@ -36,7 +37,7 @@ void Stragglers::acknowledge(NodeId node, RequestId id) {
   for (Writes* writes : {&young_, &old_}) {
     const auto found = writes->find(std::tuple(id.serial, node.high, node.low));
     if (found == writes->end()) continue;
-    bytes_ -= found->second.bytes();
+    bytes_ -= found->second.bytes;
     return writes->erase(found);
   }
 }
@@ -60,7 +61,7 @@ void Stragglers::age_soon() {
         old_.insert(std::move(*entry));
         continue;
       }
-      bytes_ -= write.bytes();
+      bytes_ -= write.bytes;
       for (const auto& row : write.rows) report(node, write.partition.row_key(row));
       report(node, write.partition.head_key());
     }

@@ -30,13 +30,13 @@ class Stragglers {
   struct Write {
     PartitionKey partition;
     std::vector<std::string> rows;
+    std::size_t bytes = 0;
     unsigned reprieves = 0;
-
-    std::size_t bytes() const;
   };
   using Writes =
       absl::flat_hash_map<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>, Write>;
 
+  static std::size_t bytes_for(const PartitionKey& partition, const std::vector<std::string>& rows);
   void age_soon();
 
   Context context_;

@@ -7,6 +7,12 @@
 #include "node/sync/settle.hpp"
 
 namespace gyre {
+namespace {
+
+// A replica that stays has about as much there as the page brings.
+constexpr std::size_t kStockBytes = 2 * std::size_t{kMostPageBytes};
+
+}  // namespace
 
 Installer::Installer(Sync& sync, SyncReason reason)
     : sync_(sync),
@@ -18,6 +24,59 @@ Installer::~Installer() {
 }
 
 void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
+  if (reason_ != SyncReason::handoff || findings.empty()) {
+    return visit_each(std::move(findings), std::move(done));
+  }
+  KeySpan span{findings.front().key, key_after(findings.back().key)};
+  sync_.shard.partitions.take_stock(
+      std::move(span), kStockBytes,
+      scope_.bind([this, findings = std::move(findings),
+                   done = std::move(done)](const Partitions::Stock& stock) mutable {
+        install_cold(findings, stock);
+        visit_each(std::move(findings), std::move(done));
+      }));
+}
+
+// A handoff brings mostly what this replica lacks and nobody is using. One scan then stands in for
+// a lookup of each record, and the cache is left to the clients. Removes the findings that are
+// done.
+void Installer::install_cold(std::vector<Finding>& findings, const Partitions::Stock& stock) {
+  // A mend may have changed the span since the scan.
+  if (!stock.current || sync_.shard.replica.doubts().additions() != doubts_then_.additions())
+    return;
+  sync_.context.store.allow_split();
+  auto entry = stock.page.entries.begin();
+  std::vector<Finding> left;
+  for (auto& found : findings) {
+    while (entry != stock.page.entries.end() && entry->key < found.key) ++entry;
+    const bool has_it = entry != stock.page.entries.end() && entry->key == found.key;
+    const auto own = has_it ? view_record(entry->value) : RecordView();
+    if (found.key >= stock.page.end || !own || !take_cold(found, own->version)) {
+      left.push_back(std::move(found));
+    }
+  }
+  findings = std::move(left);
+}
+
+bool Installer::take_cold(const Finding& found, const Ballot& own) {
+  Partitions& partitions = sync_.shard.partitions;
+  const auto partition = PartitionKey::of_record(found.key);
+  if (!partition || !found.unanimous() || !may_write(*partition) ||
+      !partitions.is_cold(*partition)) {
+    return false;
+  }
+  if (own >= found.record.version) return true;
+  if (own != Ballot()) return false;
+  if (found.key == partition->head_key()) {
+    if (!carries_no_changes(found.record)) return false;
+    sync_.shard.replica.remember(found.record.version);
+  }
+  partitions.write_cold(*partition, found.key, found.record);
+  ++changed_;
+  return true;
+}
+
+void Installer::visit_each(std::vector<Finding> findings, Callback<bool> done) {
   const Join join(scope_.bind(std::move(done)));
   for (auto& found : by_partition(std::move(findings))) {
     if (!found.rows.empty()) merge_rows(found, join);
@@ -26,8 +85,8 @@ void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
   sync_.context.runtime.defer([join] { join.end(); });
 }
 
-bool Installer::may_write(const Partition& partition) const {
-  const std::string& key = partition.key().head_key();
+bool Installer::may_write(const PartitionKey& partition) const {
+  const std::string& key = partition.head_key();
   if (purged_->contains(key)) return false;
   if (mends(reason_)) return true;
   // What is in doubt is left to the mend, which replaces all of it.
@@ -43,7 +102,7 @@ void Installer::merge_rows(PartitionItems<Finding>& found, const Join& join) {
   sync_.shard.partitions.visit(found.partition, std::move(need),
                                scope_.bind([this, join, rows = std::move(found.rows)](
                                                Partition& partition, const Partitions::Rows& own) {
-                                 if (!may_write(partition)) return join.end();
+                                 if (!may_write(partition.key())) return join.end();
                                  for (std::size_t i = 0; i < own.size(); ++i) {
                                    if (rows[i].record.version <= own[i].version) continue;
                                    sync_.shard.partitions.write_row(
@@ -86,7 +145,8 @@ void Installer::take_head(const PartitionKey& key, Finding found, const Join& jo
                    chosen = decoded.has_value()](Partition& partition,
                                                  const Partitions::Rows& rows) mutable {
         const Ballot own = mends(reason_) ? Ballot() : partition.head().version;
-        if (!may_write(partition) || needs_nothing(own, head.version, chosen)) return join.end();
+        if (!may_write(partition.key()) || needs_nothing(own, head.version, chosen))
+          return join.end();
         ++changed_;
         const bool has_rows =
             std::equal(marked.begin(), marked.end(), rows.begin(), rows.end(),

@@ -38,7 +38,7 @@ class Installer {
   Installer(const Installer&) = delete;
   Installer& operator=(const Installer&) = delete;
 
-  // `done` runs later, and hears whether all of it could be done.
+  // `findings` ascend. `done` runs later, and hears whether all of it could be done.
   void install(std::vector<Finding> findings, Callback<bool> done);
 
   // The records that it has copied or settled.
@@ -47,7 +47,10 @@ class Installer {
  private:
   using Partition = Partitions::Partition;
 
-  bool may_write(const Partition& partition) const;
+  void install_cold(std::vector<Finding>& findings, const Partitions::Stock& stock);
+  bool take_cold(const Finding& found, const Ballot& own);
+  void visit_each(std::vector<Finding> findings, Callback<bool> done);
+  bool may_write(const PartitionKey& partition) const;
   void merge_rows(PartitionItems<Finding>& found, const Join& join);
   void take_head(const PartitionKey& key, Finding found, const Join& join);
   bool needs_nothing(const Ballot& own, const Ballot& highest, bool chosen) const;

@@ -12,6 +12,8 @@ constexpr unsigned kMostPatienceDoublings = 6;
 constexpr Duration kFirstPause = 10ms;
 constexpr unsigned kMostPauseDoublings = 6;
 
+constexpr Duration kPatiencePerByte = 1us;  // Beyond a usual page.
+
 }  // namespace
 
 Pull::Pull(Sync& sync, SyncReason reason, Selection selection, std::vector<NodeId> replicas)
@@ -36,46 +38,75 @@ void Pull::order_replicas() {
                    [&](NodeId a, NodeId b) { return rank(a) < rank(b); });
 }
 
-void Pull::pull_page(Callback<const KeySpan&> done) {
+// So that all replicas send about as much.
+void Pull::take_turns() {
+  std::rotate(replicas_.begin(), replicas_.begin() + 1, replicas_.end());
+}
+
+void Pull::pull_page(Callback<const KeySpan&> done, std::uint32_t page_bytes) {
   done_ = std::move(done);
+  page_bytes_ = page_bytes;
+  attempt_ = {};
   blocked_until_.reset();
   // A mend adds little to what it replaces, and a repair on a low disk brings only deletions.
   const Room too_little = reason_ == SyncReason::handoff ? Room::low : Room::none;
-  if (sync_.context.store.room() >= too_little || sync_.context.store.behind()) {
-    return fail();
-  }
+  const NodeId self = sync_.context.standing.id;
+  if (sync_.context.store.room() >= too_little) return fail(Stall::disk_full, self);
+  if (sync_.context.store.behind()) return fail(Stall::disk_behind, self);
   order_replicas();
-  pages_.clear();
+  listings_ = Listings(remaining_.span);
+  purge_floor_ = purge_promise_ = {};
   installer_.emplace(sync_, reason_);
-  ask(0, 1, remaining_.span, std::nullopt);
+  ask(0, 1, std::nullopt);
 }
 
-void Pull::ask(std::size_t first, std::size_t last, const KeySpan& span,
-               std::optional<std::uint64_t> digest) {
+void Pull::ask(std::size_t first, std::size_t last, std::optional<Summary> expected) {
   const auto& keys = remaining_.keys;
+  const KeySpan& span = listings_.span();
   Fetch fetch{
       .selection = {span, {keys.begin(), std::lower_bound(keys.begin(), keys.end(), span.end)}},
-      .digest = digest};
+      .expected = expected,
+      .page_bytes = page_bytes_};
+  if (reason_ == SyncReason::handoff) fetch.purpose = Fetch::Purpose::hand_over;
   if (mends(reason_)) {
     fetch.purpose = Fetch::Purpose::mend;
     fetch.ballot = sync_.shard.replica.fence();
   }
+  const std::vector asked(replicas_.begin() + static_cast<std::ptrdiff_t>(first),
+                          replicas_.begin() + static_cast<std::ptrdiff_t>(last));
+  const Duration patience =
+      kFirstPatience * (1U << std::min(failures_, kMostPatienceDoublings)) +
+      kPatiencePerByte * (page_bytes_ - std::min(page_bytes_, kUsualPageBytes));
   sync_.exchange.call<Page>(
-      {replicas_.begin() + static_cast<std::ptrdiff_t>(first),
-       replicas_.begin() + static_cast<std::ptrdiff_t>(last)},
-      std::move(fetch), kFirstPatience * (1U << std::min(failures_, kMostPatienceDoublings)),
-      scope_.bind([this, span](std::vector<Page> pages) { on_pages(std::move(pages), span); }));
+      asked, std::move(fetch), patience,
+      scope_.bind([this, asked](const std::vector<Page>& pages) { on_pages(pages, asked); }));
 }
 
-void Pull::on_pages(std::vector<Page> pages, const KeySpan& asked) {
-  for (const auto& page : pages) {
-    if (page.kind == Page::Kind::damaged && page.end > asked.begin) blocked_until_ = page.end;
+void Pull::on_pages(const std::vector<Page>& pages, const std::vector<NodeId>& asked) {
+  NodeId suspect = std::ranges::min(
+      asked, {}, [&](NodeId node) { return sync_.context.messenger.last_heard(node); });
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    const Page& page = pages[i];
+    attempt_.received_bytes += page.bytes();
+    if (page.kind == Page::Kind::later) {
+      take_turns();
+      return pause(std::chrono::milliseconds(page.retry_ms));
+    }
+    if (page.kind == Page::Kind::damaged && page.end > listings_.span().begin) {
+      blocked_until_ = page.end;
+      suspect = asked[i];
+    }
+    purge_floor_ = std::max(purge_floor_, page.purge_floor);
+    if (page.purge_promise.epoch <= sync_.context.standing.epoch()) {
+      purge_promise_ = std::max(purge_promise_, page.purge_promise);
+    }
   }
-  const auto end = common_end(pages, asked);
-  if (!end) return fail();
-  const KeySpan covered{asked.begin, *end};
-  std::move(pages.begin(), pages.end(), std::back_inserter(pages_));
-  if (pages_.size() < needed_) return ask(1, needed_, covered, digest_of(pages_.front().records));
+  if (!listings_.add(pages)) {
+    return fail(pages.empty() ? Stall::no_answer : Stall::source_damaged, suspect);
+  }
+  // Unpacking has shown that this is the summary of what arrived.
+  if (listings_.size() < needed_) return ask(1, needed_, pages.front().summary);
+  const KeySpan covered = listings_.span();
   if (!mends(reason_)) return install(covered);
 
   // What is left there may be older than a purge. It goes only now, when its replacement is here.
@@ -85,17 +116,15 @@ void Pull::on_pages(std::vector<Page> pages, const KeySpan& asked) {
 
 void Pull::install(const KeySpan& covered) {
   Replica& replica = sync_.shard.replica;
-  for (const auto& page : pages_) {
-    if (reason_ != SyncReason::repair) replica.raise_purge_floor(page.purge_floor);
-    if (mends(reason_) && page.purge_promise.epoch <= sync_.context.standing.epoch())
-      replica.raise_fence(page.purge_promise);
-  }
-  installer_->install(line_up(std::exchange(pages_, {}), covered), [this, covered](bool complete) {
+  if (reason_ != SyncReason::repair) replica.raise_purge_floor(purge_floor_);
+  if (mends(reason_)) replica.raise_fence(purge_promise_);
+  installer_->install(std::move(listings_).line_up(), [this, covered](bool complete) {
     if (!complete && reason_ == SyncReason::mend_from_all) {
       // A head wants rows that changed after an earlier page had them.
       remaining_.span.begin = std::max(begin_, whole_tokens(covered).begin);
     }
-    if (!complete) return fail();
+    if (!complete) return fail(Stall::contended, {});
+    if (on_written_) on_written_(covered.end);
     // Waiting for the disk also keeps the pull from running ahead of it.
     sync_.context.store.when_all_synced(scope_.bind([this, covered] { succeed(covered); }));
   });
@@ -112,15 +141,21 @@ void Pull::succeed(const KeySpan& covered) {
     span.begin = keys.empty() ? span.end : keys.front();
   }
   installer_.reset();
+  if (reason_ == SyncReason::handoff) take_turns();
   std::exchange(done_, nullptr)(covered);
 }
 
-void Pull::fail() {
+void Pull::fail(Stall stall, NodeId stalled_on) {
+  attempt_.stall = stall;
+  attempt_.stalled_on = stalled_on;
+  sync_.context.runtime.random().shuffle(replicas_);
+  pause(kFirstPause * (1U << std::min(failures_++, kMostPauseDoublings)));
+}
+
+void Pull::pause(Duration time) {
   installer_.reset();
-  Runtime& runtime = sync_.context.runtime;
-  runtime.random().shuffle(replicas_);
-  runtime.after(kFirstPause * (1U << std::min(failures_++, kMostPauseDoublings)),
-                scope_.bind([this] { std::exchange(done_, nullptr)(KeySpan()); }));
+  sync_.context.runtime.after(time,
+                              scope_.bind([this] { std::exchange(done_, nullptr)(KeySpan()); }));
 }
 
 }  // namespace gyre

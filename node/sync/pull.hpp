@@ -5,13 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "gossip/node_state.hpp"
 #include "node/sync/installer.hpp"
 #include "node/sync/sweeper.hpp"
 
 namespace gyre {
 
 // The one sync, behind handoff, hints, audits and mending. It fetches a selection, page by page,
-// from a majority of its replicas: the data comes from one, and the others compare a digest.
+// from a majority of its replicas: the data comes from one, and the others confirm its
+// digest and count.
 // Destroying it stops it, which must be done when the epoch changes.
 class Pull {
  public:
@@ -21,7 +23,21 @@ class Pull {
 
   // `done` runs later, with the span that is now synced and durable, or else after a pause with an
   // empty one. It may destroy the pull.
-  void pull_page(Callback<const KeySpan&> done);
+  void pull_page(Callback<const KeySpan&> done, std::uint32_t page_bytes = kUsualPageBytes);
+
+  // `on_written` hears how far the selection is complete in the store's writes, before they are
+  // synced. So what it writes then shares their fsync, and is never durable without them.
+  void watch_writes(Callback<const std::string&> on_written) {
+    on_written_ = std::move(on_written);
+  }
+
+  // What became of the last page.
+  struct Attempt {
+    std::size_t received_bytes = 0;
+    Stall stall = Stall::none;  // Why it failed, unless it was only put off.
+    NodeId stalled_on;
+  };
+  const Attempt& last_attempt() const { return attempt_; }
 
   bool finished() const { return remaining_.span.empty(); }
   unsigned failures_in_a_row() const { return failures_; }
@@ -31,12 +47,13 @@ class Pull {
 
  private:
   void order_replicas();
-  void ask(std::size_t first, std::size_t last, const KeySpan& span,
-           std::optional<std::uint64_t> digest);
-  void on_pages(std::vector<Page> pages, const KeySpan& asked);
+  void take_turns();
+  void ask(std::size_t first, std::size_t last, std::optional<Summary> expected);
+  void on_pages(const std::vector<Page>& pages, const std::vector<NodeId>& asked);
   void install(const KeySpan& covered);
   void succeed(const KeySpan& covered);
-  void fail();
+  void fail(Stall stall, NodeId stalled_on);
+  void pause(Duration time);
 
   Sync& sync_;
   SyncReason reason_;
@@ -47,11 +64,16 @@ class Pull {
   std::size_t needed_;
   unsigned failures_ = 0;
   std::size_t changed_ = 0;
+  Callback<const std::string&> on_written_;
 
   // The page under way.
   Callback<const KeySpan&> done_;
   std::optional<std::string> blocked_until_;
-  std::vector<Page> pages_;  // The source's first.
+  std::uint32_t page_bytes_ = 0;
+  Attempt attempt_;
+  Listings listings_{{}};  // The source's first.
+  Ballot purge_floor_;
+  Ballot purge_promise_;
   std::optional<Installer> installer_;
   std::optional<Sweeper> sweeper_;
   Scope scope_;

@@ -1,27 +1,15 @@
 #include "node/sync/records.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
-#include <array>
-#include <boost/endian/buffers.hpp>
-#include <map>
+#include <span>
 #include <utility>
 
 namespace gyre {
 
-std::uint64_t digest_of(std::string_view key, const Ballot& version) {
-  using Word = boost::endian::little_uint64_buf_t;
-  const std::array words{Word(XXH3_64bits(key.data(), key.size())), Word(version.epoch),
-                         Word(version.counter), Word(static_cast<std::uint64_t>(version.node)),
-                         Word(version.boot)};
-  return XXH3_64bits(words.data(), sizeof words);
-}
-
-std::uint64_t digest_of(const std::vector<KeyedRecord>& records) {
-  std::uint64_t digest = 0;
-  for (const auto& [key, record] : records) digest += digest_of(key, record.version);
-  return digest;
+Summary summary_of(const std::vector<KeyedRecord>& records) {
+  Summary summary{.records = records.size()};
+  for (const auto& [key, record] : records) summary.digest += digest_of(key, record.version);
+  return summary;
 }
 
 bool Finding::unanimous() const {
@@ -29,39 +17,55 @@ bool Finding::unanimous() const {
                      [&](const Ballot& version) { return version == record.version; });
 }
 
-std::vector<Finding> line_up(std::vector<Page> pages, const KeySpan& span) {
-  std::map<std::string, Finding> by_key;
-  for (std::size_t i = 0; i < pages.size(); ++i) {
-    for (auto& [key, record] : pages[i].records) {
-      if (!span.contains(key)) continue;
-      Finding& finding = by_key.try_emplace(by_key.end(), std::move(key))->second;
-      finding.versions.resize(pages.size());
-      finding.versions[i] = record.version;
-      if (record.version > finding.record.version) finding.record = std::move(record);
+bool Listings::add(const std::vector<Page>& pages) {
+  const KeySpan asked = span_;
+  for (const auto& page : pages) {
+    auto records = unpack(page);
+    if (!records || page.end <= asked.begin || page.end > asked.end) return false;
+    span_.end = std::min(span_.end, page.end);
+    if (page.kind == Page::Kind::same && !lists_.empty()) {
+      lists_.emplace_back();
+    } else if (page.kind == Page::Kind::records) {
+      lists_.push_back(std::move(records));
+    } else {
+      return false;
     }
   }
-  std::vector<Finding> findings;
-  findings.reserve(by_key.size());
-  while (!by_key.empty()) {
-    auto entry = by_key.extract(by_key.begin());
-    Finding& finding = findings.emplace_back(std::move(entry.mapped()));
-    finding.key = std::move(entry.key());
-    for (std::size_t i = 1; i < pages.size(); ++i) {
-      if (pages[i].kind == Page::Kind::same) finding.versions[i] = finding.versions.front();
-    }
-  }
-  return findings;
+  return !pages.empty();
 }
 
-std::optional<std::string> common_end(const std::vector<Page>& pages, const KeySpan& span) {
-  if (pages.empty()) return std::nullopt;
-  std::string end = span.end;
-  for (const auto& page : pages) {
-    if (page.kind == Page::Kind::damaged || page.end <= span.begin || page.end > span.end)
-      return std::nullopt;
-    end = std::min(end, page.end);
+std::vector<Finding> Listings::line_up() && {
+  auto lists = std::exchange(lists_, {});
+  std::vector<std::span<KeyedRecord>> rests;
+  for (auto& list : lists) {
+    auto& rest = rests.emplace_back();
+    if (!list) continue;
+    rest = {std::ranges::lower_bound(*list, span_.begin, {}, &KeyedRecord::key),
+            std::ranges::lower_bound(*list, span_.end, {}, &KeyedRecord::key)};
   }
-  return end;
+  std::vector<Finding> findings;
+  findings.reserve(rests.front().size());
+  for (;;) {
+    KeyedRecord* lowest = nullptr;
+    for (const auto& rest : rests) {
+      if (!rest.empty() && (lowest == nullptr || rest.front().key < lowest->key)) {
+        lowest = &rest.front();
+      }
+    }
+    if (lowest == nullptr) return findings;
+    Finding& finding = findings.emplace_back();
+    finding.key = std::move(lowest->key);
+    for (std::size_t i = 0; i < rests.size(); ++i) {
+      auto& rest = rests[i];
+      Ballot version = lists[i] ? Ballot() : finding.versions.front();
+      if (!rest.empty() && (&rest.front() == lowest || rest.front().key == finding.key)) {
+        version = rest.front().record.version;
+        if (version > finding.record.version) finding.record = std::move(rest.front().record);
+        rest = rest.subspan(1);
+      }
+      finding.versions.push_back(version);
+    }
+  }
 }
 
 }  // namespace gyre

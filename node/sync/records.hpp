@@ -1,35 +1,50 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "node/wire/sync_messages.hpp"
+#include "node/sync/packing.hpp"
 
 // Lists of records, as replicas compare and exchange them.
 namespace gyre {
 
-// Of keys and versions. A list's digest is the sum of its records'.
-std::uint64_t digest_of(std::string_view key, const Ballot& version);
-std::uint64_t digest_of(const std::vector<KeyedRecord>& records);
+Summary summary_of(const std::vector<KeyedRecord>& records);
 
 // One key, as several replicas have it.
 struct Finding {
   std::string key;
-  Record record;                 // The highest.
-  std::vector<Ballot> versions;  // In each page; zero where it is absent.
+  Record record;                                       // The highest.
+  boost::container::small_vector<Ballot, 3> versions;  // In each list; zero where it is absent.
 
   bool unanimous() const;
 };
 
-// Lines up the pages' records in `span`. A page that is the same stands for the first.
-std::vector<Finding> line_up(std::vector<Page> pages, const KeySpan& span);
+// What several replicas have of one span, as far as all their pages reach.
+class Listings {
+ public:
+  explicit Listings(KeySpan span) : span_(std::move(span)) {}
 
-// How far all the pages reach. Empty unless each is whole, and covers some of `span` and no more.
-std::optional<std::string> common_end(const std::vector<Page>& pages, const KeySpan& span);
+  // Takes the answers to a Fetch of span(). False, and of no further use, unless there are some and
+  // each is intact and covers some of the span and no more.
+  [[nodiscard]] bool add(const std::vector<Page>& pages);
+
+  // `records` ascend.
+  void add(std::vector<KeyedRecord> records) { lists_.emplace_back(std::move(records)); }
+
+  const KeySpan& span() const { return span_; }
+  std::size_t size() const { return lists_.size(); }
+
+  // Ascending.
+  std::vector<Finding> line_up() &&;
+
+ private:
+  KeySpan span_;
+  std::vector<std::optional<std::vector<KeyedRecord>>> lists_;  // Empty if the same as the first.
+};
 
 // Neighbouring items of one partition, so that one visit can serve them all.
 template <typename Item>

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "node/sync/records.hpp"
+#include "node/sync/packing.hpp"
 
 namespace gyre {
 namespace {
 
-// A page is installed in one loop turn, so a larger one would show in clients' latency.
-constexpr std::size_t kPageBytes = std::size_t{128} << 10U;
 constexpr std::size_t kMostServing = 256;
+
+// So that a caller soon notices a limit that has been raised.
+constexpr Duration kLongestWait = 500ms;
 
 bool lists(const Fetch& fetch) {
   return fetch.purpose == Fetch::Purpose::list || fetch.purpose == Fetch::Purpose::confirm;
@@ -18,13 +19,14 @@ bool lists(const Fetch& fetch) {
 
 // A witness reads further, so that a few records more do not cut the source's page short.
 std::size_t budget_for(const Fetch& fetch) {
-  return fetch.digest ? 4 * kPageBytes : kPageBytes;
+  if (!fetch.expected) return fetch.page_bytes;
+  return 2 * std::size_t{fetch.page_bytes} + 2 * std::size_t{kUsualPageBytes};
 }
 
 }  // namespace
 
 bool Source::can_serve(const Request& request) const {
-  const auto& [purpose, selection, ballot, digest] = request.fetch;
+  const auto& [purpose, selection, ballot, expected, page_bytes] = request.fetch;
   Replica& replica = sync_.shard.replica;
   if (request.epoch != sync_.context.standing.epoch() ||
       request.doubts_added != replica.doubts().additions())
@@ -50,6 +52,12 @@ void Source::receive(const Caller& caller, Fetch fetch) {
   if (serving_ >= kMostServing || ballot.epoch > request.epoch || !can_serve(request)) {
     return sync_.exchange.answer(caller, Declined{});
   }
+  // A witness never waits: it sends little, and the longer it waited the more would differ.
+  if (request.fetch.purpose == Fetch::Purpose::hand_over && !request.fetch.expected) {
+    if (sync_.handing_over.wait() > 0s) return sync_.exchange.answer(caller, turn_away());
+    request.charged = last_page_bytes_;
+    sync_.handing_over.charge(request.charged);
+  }
   ++serving_;
   // The damaged replica's vote for a round still under way is forgotten, so that round must fail.
   if (request.fetch.purpose == Fetch::Purpose::mend) sync_.shard.replica.raise_fence(ballot);
@@ -64,13 +72,23 @@ void Source::receive(const Caller& caller, Fetch fetch) {
   });
 }
 
+// Callers are given turns a page apart, or all would come back at once and all but one in vain.
+Page Source::turn_away() {
+  const Instant now = sync_.context.runtime.now();
+  RateLimit& limit = sync_.handing_over;
+  last_turn_ = std::min(std::max(now + limit.wait(), last_turn_ + limit.time_for(last_page_bytes_)),
+                        now + kLongestWait);
+  Page page{.kind = Page::Kind::later,
+            .retry_ms = static_cast<std::uint16_t>((last_turn_ - now) / 1ms + 1)};
+  limit.charge(page.bytes());
+  return page;
+}
+
 void Source::scan(Request request) {
   const KeySpan& wanted = request.fetch.selection.span;
   const SpanSet& doubts = sync_.shard.replica.doubts();
   if (const KeySpan* doubt = doubts.find(wanted.begin)) {
-    --serving_;
-    return sync_.exchange.answer(request.caller,
-                                 Page{.kind = Page::Kind::damaged, .end = doubt->end});
+    return end(request, Page{.kind = Page::Kind::damaged, .end = doubt->end});
   }
   KeySpan span = doubts.clear_front(wanted);
   const auto budget = budget_for(request.fetch);
@@ -101,29 +119,43 @@ void Source::look_up(Request request, bool first_only) {
 }
 
 void Source::answer(const Request& request, ScanPage found) {
-  --serving_;
   const Fetch& fetch = request.fetch;
   Replica& replica = sync_.shard.replica;
-  if (!can_serve(request)) return sync_.exchange.answer(request.caller, Declined{});
+  if (!can_serve(request)) return end(request, Declined{});
+  std::vector<KeyedView> records;
+  records.reserve(found.entries.size());
+  for (const auto& [key, value] : found.entries) {
+    const auto record = view_record(value);
+    if (!is_record_key(key) || !record) {
+      return sync_.context.store.fail("a stored record is damaged");
+    }
+    records.push_back({key, *record});
+  }
   Page page{.end = std::move(found.end),
             .purge_floor = replica.purge_floor(),
             .purge_promise = replica.purge_promise()};
-  const bool witnesses = fetch.digest && fetch.purpose != Fetch::Purpose::mend;
-  for (auto& [key, value] : found.entries) {
-    const auto partition = PartitionKey::of_record(key);
-    const bool version_only =
-        lists(fetch) || (witnesses && partition && key == partition->head_key());
-    auto record = decode_record(std::string_view(value).substr(
-        0, version_only ? kRecordHeaderBytes : std::string_view::npos));
-    if (!partition || !record) return sync_.context.store.fail("a stored record is damaged");
-    page.records.push_back({std::move(key), std::move(*record)});
-  }
-  if (fetch.digest && page.end == fetch.selection.span.end &&
-      digest_of(page.records) == fetch.digest) {
+  if (fetch.expected && page.end == fetch.selection.span.end &&
+      summary_of(records) == fetch.expected) {
     page.kind = Page::Kind::same;
-    page.records.clear();
+    records.clear();
   }
-  sync_.exchange.answer(request.caller, std::move(page));
+  const bool witnesses = fetch.expected && fetch.purpose != Fetch::Purpose::mend;
+  for (auto& [key, record] : records) {
+    if (record.body && (lists(fetch) || (witnesses && is_head_key(key)))) record.body = "";
+  }
+  pack(records, page);
+  end(request, std::move(page));
+}
+
+void Source::end(const Request& request, SyncReply reply) {
+  --serving_;
+  if (request.fetch.purpose == Fetch::Purpose::hand_over) {
+    const Page* page = std::get_if<Page>(&reply);
+    const std::size_t bytes = page != nullptr ? page->bytes() : 0;
+    sync_.handing_over.settle(request.charged, bytes);
+    if (!request.fetch.expected) last_page_bytes_ = bytes;
+  }
+  sync_.exchange.answer(request.caller, std::move(reply));
 }
 
 }  // namespace gyre

@@ -14,8 +14,9 @@ constexpr std::size_t kPageBytes = std::size_t{256} << 10U;
 
 }  // namespace
 
-Sweeper::Sweeper(Sync& sync, std::vector<KeySpan> spans, Callback<const KeySpan&> done)
-    : sync_(sync), spans_(std::move(spans)), done_(std::move(done)) {
+Sweeper::Sweeper(Sync& sync, std::vector<KeySpan> spans, Callback<const KeySpan&> done, Pace pace)
+    : sync_(sync), spans_(std::move(spans)), done_(std::move(done)), pace_(std::move(pace)) {
+  if (!pace_) pace_ = [](std::size_t, Callback<std::size_t> go) { go(kPageBytes); };
   std::reverse(spans_.begin(), spans_.end());
   sync_.context.runtime.defer(scope_.bind(
       [this] { sync_.context.store.when_all_synced(scope_.bind([this] { seek(); })); }));
@@ -38,8 +39,11 @@ void Sweeper::scan() {
     spans_.pop_back();
     return seek();
   }
-  sync_.context.store.scan(spans_.back(), kPageBytes,
-                           scope_.bind([this](ScanPage page) { erase(std::move(page)); }));
+  pace_(std::exchange(unpaced_bytes_, 0), scope_.bind([this](std::size_t page_bytes) {
+    sync_.shard.partitions.take_stock(
+        spans_.back(), page_bytes,
+        scope_.bind([this](Partitions::Stock stock) { erase(std::move(stock.page)); }));
+  }));
 }
 
 void Sweeper::erase(ScanPage page) {
@@ -48,10 +52,16 @@ void Sweeper::erase(ScanPage page) {
     if (erased_.empty()) erased_.begin = page.entries.front().key;
     erased_.end = page.end;
   }
+  for (const auto& [key, value] : page.entries) unpaced_bytes_ += key.size() + value.size();
   const Join join(scope_.bind(
       [this](bool) { sync_.context.store.when_all_synced(scope_.bind([this] { scan(); })); }));
   Partitions& partitions = sync_.shard.partitions;
   for (auto& group : by_partition(std::move(page.entries))) {
+    if (partitions.is_cold(group.partition)) {
+      for (const auto& row : group.rows) partitions.erase_cold(group.partition, row.key);
+      if (group.head) partitions.erase_cold(group.partition, group.head->key);
+      continue;
+    }
     join.begin();
     const PartitionKey key = group.partition;
     partitions.visit(key, {},

@@ -7,6 +7,7 @@
 
 #include "node/replication/shard.hpp"
 #include "node/sync/exchange.hpp"
+#include "node/sync/rate_limit.hpp"
 #include "node/sync/zones.hpp"
 
 namespace gyre {
@@ -18,7 +19,8 @@ struct Sync {
   Context context;
   Shard& shard;
   Exchange exchange;
-  Zones zones;  // Of the adopted ring.
+  Zones zones;                              // Of the adopted ring.
+  RateLimit handing_over{context.runtime};  // What this node sends for handoff.
 
   // For each page on its way here, the head keys of the partitions purged since it was asked for.
   // It may hold older values of those, and no tombstone is left to keep them out.

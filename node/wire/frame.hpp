@@ -18,7 +18,8 @@ struct Envelope {
   NodeId to;  // Zero for whoever is at the address.
   Epoch epoch = 0;
   std::uint64_t counter = 0;  // The sender's ballot clock.
-  GYRE_FIELDS(cluster, from, from_address, to, epoch, counter)
+  Strain strain;
+  GYRE_FIELDS(cluster, from, from_address, to, epoch, counter, strain)
 
   bool well_formed() const { return from && from_address.size() < 512 && counter < kMostCounter; }
 };

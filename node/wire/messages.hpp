@@ -15,6 +15,10 @@
 // All that nodes say to each other. Any message may be lost, repeated or reordered.
 namespace gyre {
 
+// How a node's clients fare: the thousandths of their recent commands that were unusually slow.
+// Empty if it has hardly any.
+using Strain = std::optional<std::uint16_t>;
+
 inline bool are_row_names(const std::vector<std::string>& names) {
   return std::all_of(names.begin(), names.end(), is_row_name);
 }

@@ -121,7 +121,7 @@ bool Messenger::is_late(NodeId node) const {
 void Messenger::begin(std::string& frame, NodeId to) const {
   frame.reserve(1024);
   begin_frame(frame, {standing_.cluster, standing_.id, standing_.address, to, standing_.epoch(),
-                      standing_.counter()});
+                      standing_.counter(), standing_.strain()});
 }
 
 void Messenger::flush(Link& link, Lane lane) {

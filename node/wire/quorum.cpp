@@ -1,6 +1,7 @@
 #include "node/wire/quorum.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace gyre {
 
@@ -42,9 +43,13 @@ void Quorum::ask_all(Messenger& messenger, const Message& request) {
 // Each node prefers its successors: its requests share frames, and no node is everyone's choice.
 void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
   for (auto& voter : voters_) voter.last_late = messenger.last_late(voter.id);
-  std::sort(voters_.begin(), voters_.end(), [](const Voter& a, const Voter& b) {
-    return std::pair(a.last_late, a.distance) < std::pair(b.last_late, b.distance);
-  });
+  // A replica that is still being filled would differ from the others, and turn a read into a
+  // round.
+  const auto rank = [](const Voter& voter) {
+    return std::tuple(voter.last_late, !(voter.in_current && voter.in_next), voter.distance);
+  };
+  std::sort(voters_.begin(), voters_.end(),
+            [&](const Voter& a, const Voter& b) { return rank(a) < rank(b); });
   std::size_t current = 0;
   std::size_t next = 0;
   for (auto& voter : voters_) {

@@ -16,7 +16,7 @@ class Quorum {
 
   void ask_all(Messenger& messenger, const Message& request);
 
-  // Asks just enough nodes: this one first, and those recently late last.
+  // Asks just enough nodes: those in both sets first, then this one, and those recently late last.
   void ask_fewest(Messenger& messenger, const Message& request);
 
   // Asks those not asked yet, and marks as late those that have not answered.

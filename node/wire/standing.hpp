@@ -47,6 +47,13 @@ class Standing {
     return {slot, (std::uint64_t{boot} << kBootShift) + ++requests_};
   }
 
+  Strain strain() const { return runtime_.now() < strain_until_ ? strain_ : std::nullopt; }
+
+  void set_strain(Strain strain, Instant until) {
+    strain_ = strain;
+    strain_until_ = until;
+  }
+
  private:
   std::uint64_t ticks() const {
     return static_cast<std::uint64_t>((runtime_.now() - started_).count());
@@ -57,6 +64,8 @@ class Standing {
   std::uint64_t lead_ = 0;
   std::uint64_t last_counter_ = 0;
   std::uint64_t requests_ = 0;
+  Strain strain_;
+  Instant strain_until_ = Instant::min();
 };
 
 }  // namespace gyre

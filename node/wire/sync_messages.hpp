@@ -41,20 +41,38 @@ struct Selection {
   }
 };
 
+// Of the keys and versions in a span. Those of adjacent spans add up to that of their union.
+struct Summary {
+  std::uint64_t digest = 0;
+  std::uint64_t records = 0;
+  GYRE_FIELDS(digest, records)
+
+  bool operator==(const Summary&) const = default;
+};
+
+// Of stored records. A page is installed in one loop turn, so a large one shows in clients'
+// latency.
+inline constexpr std::uint32_t kUsualPageBytes = std::uint32_t{128} << 10U;
+inline constexpr std::uint32_t kMostPageBytes = std::uint32_t{512} << 10U;
+
 // Answered by the first Page of the selection.
 struct Fetch {
   enum class Purpose : std::uint8_t {
     copy,
-    mend,     // Copy, after promising `ballot` for every partition.
-    list,     // Versions only.
-    confirm,  // List, for a purge that was begun at `ballot`.
+    mend,       // Copy, after promising `ballot` for every partition.
+    list,       // Versions only.
+    confirm,    // List, for a purge that was begun at `ballot`.
+    hand_over,  // Copy, within the stream limit.
   };
 
   Purpose purpose = Purpose::copy;
   Selection selection;
   Ballot ballot;
-  std::optional<std::uint64_t> digest;  // Of the keys and versions that the asker expects.
-  GYRE_FIELDS(purpose, selection, ballot, digest)
+  std::optional<Summary> expected;
+  std::uint32_t page_bytes = kUsualPageBytes;  // The page ends after the record that passes this.
+  GYRE_FIELDS(purpose, selection, ballot, expected, page_bytes)
+
+  bool well_formed() const { return page_bytes <= kMostPageBytes; }
 };
 
 struct KeyedRecord {
@@ -66,29 +84,45 @@ struct KeyedRecord {
 struct Page {
   enum class Kind : std::uint8_t {
     records,
-    same,     // The digest matched, so no records follow.
+    same,     // As expected, so no records follow.
     damaged,  // Nothing can be said of the keys before `end`, which may lie past the span.
+    later,    // The sender is at its stream limit.
   };
 
   Kind kind = Kind::records;
-  // Ascending. In answer to a digest, heads come without body, unless it is for a mend.
-  std::vector<KeyedRecord> records;
+  // As node/sync/packing.hpp has them. Where others were expected, heads come without body, unless
+  // it is for a mend.
+  std::string records;
   std::string end;
   Ballot purge_floor;
   Ballot purge_promise;
-  GYRE_FIELDS(kind, records, end, purge_floor, purge_promise)
+  Summary summary;             // Of the records.
+  std::uint64_t checksum = 0;  // Of their bodies, and of all above.
+  std::uint16_t retry_ms = 0;  // If it is for later.
+  GYRE_FIELDS(kind, records, end, purge_floor, purge_promise, summary, checksum, retry_ms)
+
+  // About what it takes on the wire.
+  std::size_t bytes() const { return records.size() + end.size() + 64; }
+};
+
+// Answered by Sizes.
+struct Measure {};
+
+// The keyspaces of which a replica has any record. For the others, this is an empty page of every
+// range that it holds.
+struct Sizes {
+  struct Entry {
+    Generation keyspace{};
+    std::uint64_t bytes = 0;  // An estimate for one copy of all of it.
+    GYRE_FIELDS(keyspace, bytes)
+  };
+
+  std::vector<Entry> used;
+  Ballot purge_floor;
+  GYRE_FIELDS(used, purge_floor)
 };
 
 inline constexpr std::uint32_t kTreeFanout = 8;
-
-// Of the keys and versions in a span. Those of adjacent spans add up to that of their union.
-struct Summary {
-  std::uint64_t digest = 0;
-  std::uint64_t records = 0;
-  GYRE_FIELDS(digest, records)
-
-  bool operator==(const Summary&) const = default;
-};
 
 // A bit for each replica of a zone, in the zone's order.
 using ReplicaMask = std::uint64_t;
@@ -139,8 +173,8 @@ struct Done {};
 struct Declined {};
 
 // In each of these variants, an alternative's index is its tag on the wire: only append.
-using SyncRequest = std::variant<Fetch, Summarize, Hint, Purge>;
-using SyncReply = std::variant<Declined, Done, Page, Summaries>;
+using SyncRequest = std::variant<Fetch, Summarize, Hint, Purge, Measure>;
+using SyncReply = std::variant<Declined, Done, Page, Summaries, Sizes>;
 
 // Declined in any other epoch.
 struct SyncCall {

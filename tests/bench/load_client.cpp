@@ -17,6 +17,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <csignal>
 #include <cstring>
 #include <span>
 #include <system_error>
@@ -24,11 +25,11 @@
 #include "ring/support/random.hpp"
 
 ABSL_FLAG(std::vector<std::string>, ports, {}, "Loopback ports to spread the connections over");
-ABSL_FLAG(std::string, workload, "get", "get or set on random keys, or fill to set each key once");
+ABSL_FLAG(std::string, workload, "get", "get, set or mixed on random keys; fill sets each once");
 ABSL_FLAG(std::string, waitaof, "never", "Send WAITAOF 1 1 0: never, per write or per pipeline");
 ABSL_FLAG(unsigned, connections, 50, "Connections in all");
 ABSL_FLAG(unsigned, pipeline, 1, "Operations that a connection sends before it waits");
-ABSL_FLAG(unsigned, seconds, 5, "How long get and set run");
+ABSL_FLAG(unsigned, seconds, 5, "How long all but fill run, unless SIGTERM ends them");
 ABSL_FLAG(unsigned, keys, 1000000, "Number of keys");
 ABSL_FLAG(unsigned, value_size, 100, "Bytes in a value, at least 16");
 
@@ -40,9 +41,12 @@ using Clock = std::chrono::steady_clock;
 constexpr int kSilenceMilliseconds = 30000;
 constexpr std::size_t kSaltSize = sizeof(std::uint64_t);
 
+volatile std::sig_atomic_t told_to_stop = 0;
+
 struct Settings {
   std::vector<std::string> ports = absl::GetFlag(FLAGS_ports);
   bool reads = absl::GetFlag(FLAGS_workload) == "get";
+  bool mixes = absl::GetFlag(FLAGS_workload) == "mixed";
   bool fills = absl::GetFlag(FLAGS_workload) == "fill";
   bool waits_per_write = absl::GetFlag(FLAGS_waitaof) == "write";
   bool waits_per_pipeline = absl::GetFlag(FLAGS_waitaof) == "pipeline";
@@ -117,6 +121,7 @@ class Load {
   void run() {
     const auto start = Clock::now();
     deadline_ = start + settings_.length;
+    if (!settings_.fills) std::signal(SIGTERM, [](int) { told_to_stop = 1; });
     for (auto& client : clients_) begin_pipeline(client);
     std::vector<epoll_event> events(clients_.size());
     while (busy_ > 0) {
@@ -152,7 +157,7 @@ class Load {
   void begin_pipeline(Client& client) {
     const std::uint64_t count =
         settings_.fills ? std::min<std::uint64_t>(settings_.pipeline, settings_.keys - operations_)
-                        : (Clock::now() < deadline_ ? settings_.pipeline : 0);
+                        : (Clock::now() < deadline_ && told_to_stop == 0 ? settings_.pipeline : 0);
     client.requests.clear();
     client.expected.clear();
     client.sent = client.answered = 0;
@@ -168,12 +173,13 @@ class Load {
   }
 
   void add_operation(Client& client, std::uint64_t key) {
+    const bool reads = settings_.reads || (settings_.mixes && random_.chance(0.5));
     std::array<char, 32> name{};
-    client.requests += settings_.reads ? "*2\r\n$3\r\nGET\r\n" : "*3\r\n$3\r\nSET\r\n";
+    client.requests += reads ? "*2\r\n$3\r\nGET\r\n" : "*3\r\n$3\r\nSET\r\n";
     client.requests.append(name.data(),
                            fmt::format_to(name.data(), FMT_COMPILE("$14\r\nkey:{:010}\r\n"), key));
-    client.expected.push_back({settings_.reads ? Expected::Kind::value : Expected::Kind::ok, key});
-    if (settings_.reads) return;
+    client.expected.push_back({reads ? Expected::Kind::value : Expected::Kind::ok, key});
+    if (reads) return;
     make_value(key, random_.next(), value_);
     client.requests.append(value_header_).append(value_).append("\r\n");
   }

@@ -1,3 +1,6 @@
+#include <map>
+
+#include "node/sync/packing.hpp"
 #include "node/wire/frame.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/fuzz/values.hpp"
@@ -5,6 +8,33 @@
 // Bytes from a peer.
 namespace gyre::fuzz {
 namespace {
+
+const Page* page_in(const Message& message) {
+  const auto* answer = std::get_if<SyncAnswer>(std::get_if<SyncMessage>(&message));
+  return answer != nullptr ? std::get_if<Page>(&answer->reply) : nullptr;
+}
+
+void check_page(const Page& page) {
+  const auto records = unpack(page);
+  if (!records) return;
+  INVARIANT(records->size() == page.summary.records);
+  for (const auto& record : *records) INVARIANT(is_record_key(record.key));
+}
+
+Message make_page(Random& random) {
+  std::map<std::string, Record> records;
+  for (auto count = random.below(5); count > 0; --count) {
+    const auto partition = make<PartitionKey>(random);
+    records[random.chance(0.5) ? partition.head_key() : partition.row_key("row")] =
+        make<Record>(random);
+  }
+  std::vector<KeyedView> views;
+  views.reserve(records.size());
+  for (const auto& [key, record] : records) views.push_back({key, {record.version, record.body}});
+  Page page;
+  pack(views, page);
+  return SyncMessage(SyncAnswer{{}, std::move(page)});
+}
 
 // Encodes anew as much of `frame` as decodes, and moves `frame` past that.
 std::string rewrite(std::string_view& frame) {
@@ -18,6 +48,7 @@ std::string rewrite(std::string_view& frame) {
     if (!message) break;
     INVARIANT(frame.size() < before);
     check_rings_in(*message);
+    if (const Page* page = page_in(*message)) check_page(*page);
     append_message(again, *message);
   }
   return again;
@@ -34,7 +65,7 @@ std::string make_frame(Random& random) {
   std::string frame;
   begin_frame(frame, make<Envelope>(random));
   for (auto messages = 1 + random.below(3); messages > 0; --messages) {
-    append_message(frame, make<Message>(random));
+    append_message(frame, random.chance(0.1) ? make_page(random) : make<Message>(random));
   }
   return frame;
 }

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "node/commands/keys.hpp"
+#include "node/handoff/checkpoint.hpp"
 #include "node/replication/head.hpp"
 #include "node/wire/sync_messages.hpp"
 #include "storage/ledger.hpp"
@@ -40,6 +41,9 @@ bool run_key(std::string_view key) {
             PartitionKey::of_record(partition->head_key()) == partition);
   const KeySpan span = span_of(partition->keyspace(), {partition->token(), partition->token()});
   INVARIANT(span.contains(key));
+  if (std::string shortened(key); drop_token(shortened)) {
+    INVARIANT(restore_token(shortened) && shortened == key);
+  }
   INVARIANT(partition->head_key().find(partition->name()) != std::string::npos);
   INVARIANT(partition->rows().contains(key) == (key != partition->head_key()));
   if (key == partition->head_key()) return true;
@@ -85,7 +89,7 @@ std::string make_span(Random& random) {
 }
 
 using Note = std::variant<Identity, Ring, std::vector<Contact>, RingBallots, PromiseCeiling,
-                          PurgeFloor, HandoffMarks, Hint, Facts>;
+                          PurgeFloor, HandoffMarks, Checkpoint, Hint, Facts>;
 
 bool run_note(std::string_view bytes) {
   const auto note = codec::decode<Note>(bytes);

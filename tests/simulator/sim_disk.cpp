@@ -111,7 +111,7 @@ void SimDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<
 
 void SimDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) {
   take_time(
-      50us, 500us,
+      50us, most_scan,
       [this, span = std::move(span), budget] {
         ScanPage page{.end = span.end};
         std::size_t bytes = 0;

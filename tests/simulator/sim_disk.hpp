@@ -20,6 +20,7 @@ class SimDisk final : public Disk {
 
   Duration least_sync = kLeastSync;
   Duration most_sync = kMostSync;
+  Duration most_scan = 500us;
   std::size_t most_page_entries = 1000;
   bool failing = false;  // Appends end in kFailure, and may or may not have reached the platter.
 

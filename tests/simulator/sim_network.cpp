@@ -11,7 +11,7 @@ void SimNetwork::send(int from, int to, Lane lane, std::string frame) {
   const auto happens = [&](double chance) { return chance > 0 && random.chance(chance); };
   Link& link = links_[{from, to}];
   if (link.cut || happens(loss)) return;
-  if (drop_if) frame = filter(from, to, frame);
+  if (drop_if || alter) frame = filter(from, to, frame);
 
   const auto deliver_after = [&](Duration delay, std::string copy) {
     scheduler_.after(
@@ -35,9 +35,10 @@ std::string SimNetwork::filter(int from, int to, std::string_view frame) {
   begin_frame(kept, take_envelope(frame).value());
   const std::string envelope = kept;
   while (!frame.empty()) {
-    const Message message = take_message(frame).value();
-    append_message(drop_if(from, to, message) ? dropped_.emplace_back(to, envelope).second : kept,
-                   message);
+    Message message = take_message(frame).value();
+    if (alter) alter(from, to, message);
+    const bool dropped = drop_if && drop_if(from, to, message);
+    append_message(dropped ? dropped_.emplace_back(to, envelope).second : kept, message);
   }
   return kept;
 }
@@ -50,6 +51,7 @@ void SimNetwork::heal() {
   for (auto& [ends, link] : links_) link.cut = false;
   loss = duplication = straggling = lateness = 0;
   drop_if = nullptr;
+  alter = nullptr;
 }
 
 }  // namespace gyre

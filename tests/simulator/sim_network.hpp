@@ -27,6 +27,9 @@ class SimNetwork {
   // If set, messages for which it returns true are lost.
   std::function<bool(int from, int to, const Message&)> drop_if;
 
+  // If set, it may change each message.
+  std::function<void(int from, int to, Message&)> alter;
+
   // The messages that `drop_if` has taken arrive after all.
   void deliver_dropped();
 

@@ -1,0 +1,216 @@
+#include "node/sync/packing.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/endian/buffers.hpp>
+#include <string>
+
+#include "node/replication/head.hpp"
+
+// A record is its flags, its key, its version and perhaps its body. A key or a body is the length
+// that it shares with the one before, and then the length and bytes of the rest. A version is the
+// epoch and boot if they are new, the node, and the counter's distance from the one before. Numbers
+// take seven bits a byte.
+namespace gyre {
+namespace {
+
+using Word = boost::endian::little_uint64_buf_t;
+
+enum Flag : std::uint8_t {
+  kHasBody = 1,
+  kWithoutToken = 2,
+  kWithoutEnding = 4,  // The body ends as a head of this version usually does.
+  kNewEra = 8,
+};
+
+// Bounds what a page can unpack to.
+constexpr std::size_t kMostShared = 127;
+
+constexpr unsigned kMore = 0x80;
+
+void put_number(std::string& out, std::uint64_t number) {
+  for (; number >= kMore; number >>= 7U) out += static_cast<char>(number | kMore);
+  out += static_cast<char>(number);
+}
+
+void put_text(std::string& out, std::string_view text, std::string_view previous) {
+  previous = previous.substr(0, kMostShared);
+  const auto shared =
+      static_cast<std::size_t>(std::ranges::mismatch(text, previous).in1 - text.begin());
+  put_number(out, shared);
+  put_number(out, text.size() - shared);
+  out += text.substr(shared);
+}
+
+// Once the bytes have proved malformed, it gives zeros.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+
+  bool failed() const { return failed_; }
+  bool at_end() const { return rest_.empty(); }
+
+  std::uint64_t number() {
+    std::uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<unsigned char>(rest_.front());
+      rest_.remove_prefix(1);
+      number |= std::uint64_t{byte & ~kMore} << shift;
+      if (byte < kMore) return number;
+    }
+    fail();
+    return 0;
+  }
+
+  // `text` holds the previous one.
+  void text(std::string& text) {
+    const std::uint64_t shared = number();
+    const std::uint64_t size = number();
+    if (shared > std::min(text.size(), kMostShared) || size > rest_.size()) return fail();
+    text.resize(shared);
+    text += rest_.substr(0, size);
+    rest_.remove_prefix(size);
+  }
+
+ private:
+  void fail() {
+    failed_ = true;
+    rest_ = {};
+  }
+
+  std::string_view rest_;
+  bool failed_ = false;
+};
+
+// Of the records as they are stored, so that it also covers the packing.
+class Checks {
+ public:
+  void add(std::string_view key, const Ballot& version, std::optional<std::string_view> body) {
+    const std::uint64_t digest = digest_of(key, version);
+    summary_.digest += digest;
+    ++summary_.records;
+    if (body) bodies_ += XXH3_64bits(body->data(), body->size()) * (digest | 1U);
+  }
+
+  const Summary& summary() const { return summary_; }
+
+  std::uint64_t checksum(const Page& page) const {
+    const std::array words{
+        Word(bodies_), Word(summary_.digest), Word(static_cast<std::uint64_t>(page.kind)),
+        Word(digest_of(page.end, page.purge_floor)), Word(digest_of({}, page.purge_promise))};
+    return XXH3_64bits(words.data(), sizeof words);
+  }
+
+ private:
+  Summary summary_;
+  std::uint64_t bodies_ = 0;
+};
+
+}  // namespace
+
+std::uint64_t digest_of(std::string_view key, const Ballot& version) {
+  const std::array words{Word(XXH3_64bits(key.data(), key.size())), Word(version.epoch),
+                         Word(version.counter), Word(static_cast<std::uint64_t>(version.node)),
+                         Word(version.boot)};
+  return XXH3_64bits(words.data(), sizeof words);
+}
+
+Summary summary_of(const std::vector<KeyedView>& records) {
+  Summary summary{.records = records.size()};
+  for (const auto& [key, record] : records) summary.digest += digest_of(key, record.version);
+  return summary;
+}
+
+void pack(const std::vector<KeyedView>& records, Page& page) {
+  std::string& out = page.records;
+  std::size_t bytes = 0;
+  for (const auto& [key, record] : records) bytes += key.size() + record.body.value_or("").size();
+  out.reserve(bytes);
+
+  Checks checks;
+  std::string key;
+  std::string last_key;
+  std::string ending;
+  std::string_view last_body;
+  Ballot last;
+  for (const auto& [whole_key, record] : records) {
+    const Ballot& version = record.version;
+    checks.add(whole_key, version, record.body);
+    key = whole_key;
+    ending.clear();
+    append_usual_ending(ending, version);
+    std::string_view body = record.body.value_or("");
+    const unsigned flags = (record.body ? kHasBody : 0) | (drop_token(key) ? kWithoutToken : 0) |
+                           (body.ends_with(ending) ? kWithoutEnding : 0) |
+                           (version.epoch != last.epoch || version.boot != last.boot ? kNewEra : 0);
+    put_number(out, flags);
+    put_text(out, key, last_key);
+    key.swap(last_key);
+
+    if ((flags & kNewEra) != 0) {
+      put_number(out, version.epoch);
+      put_number(out, version.boot);
+    }
+    put_number(out, static_cast<std::uint32_t>(version.node));
+    put_number(out, version.counter >= last.counter ? 2 * (version.counter - last.counter)
+                                                    : 2 * (last.counter - version.counter) - 1);
+    last = version;
+
+    if (!record.body) continue;
+    if ((flags & kWithoutEnding) != 0) body.remove_suffix(ending.size());
+    put_text(out, body, last_body);
+    last_body = body;
+  }
+  page.summary = checks.summary();
+  page.checksum = checks.checksum(page);
+}
+
+std::optional<std::vector<KeyedRecord>> unpack(const Page& page) {
+  constexpr std::uint64_t kMostReserved = kMostPageBytes / kRecordHeaderBytes;
+  std::vector<KeyedRecord> records;
+  records.reserve(std::min(page.summary.records, kMostReserved));
+
+  Checks checks;
+  std::string key;
+  std::string body;
+  std::string ending;
+  Ballot version;
+  for (Reader in(page.records); !in.at_end();) {
+    const std::uint64_t flags = in.number();
+    in.text(key);
+    if ((flags & kNewEra) != 0) {
+      version.epoch = static_cast<Epoch>(in.number());
+      version.boot = static_cast<std::uint32_t>(in.number());
+    }
+    version.node = static_cast<MemberNumber>(in.number());
+    const std::uint64_t distance = in.number();
+    version.counter += distance % 2 == 0 ? distance / 2 : ~(distance / 2);
+    if ((flags & kHasBody) != 0) in.text(body);
+
+    auto& [whole_key, record] = records.emplace_back();
+    whole_key.reserve(key.size() + sizeof(Token));
+    whole_key = key;
+    const bool is_key =
+        (flags & kWithoutToken) != 0 ? restore_token(whole_key) : is_record_key(whole_key);
+    if (in.failed() || !is_key || !version.well_formed() ||
+        (records.size() > 1 && records[records.size() - 2].key >= whole_key)) {
+      return std::nullopt;
+    }
+    record.version = version;
+    if ((flags & kHasBody) != 0) {
+      ending.clear();
+      if ((flags & kWithoutEnding) != 0) append_usual_ending(ending, version);
+      record.body.emplace().reserve(body.size() + ending.size());
+      record.body->append(body).append(ending);
+    }
+    checks.add(whole_key, version, record.body);
+  }
+  if (checks.summary() != page.summary || checks.checksum(page) != page.checksum) {
+    return std::nullopt;
+  }
+  return records;
+}
+
+}  // namespace gyre
