@@ -99,7 +99,6 @@ CLI::App* add_change(CommandLine& line, CLI::App* command, CommandLine::ClientCo
 }
 
 void add_change_commands(CommandLine& line) {
-  constexpr auto kFewerOrWait = "Allow fewer replicas, or wait for a node that is down";
   add_change(
       line,
       line.add_command(
@@ -107,14 +106,14 @@ void add_change_commands(CommandLine& line) {
           "The node named by --node leaves. It serves until its data is handed over, then exits.\n"
           "Interrupting this command does not stop the change; `gyre abort` does.",
           "gyre decommission --node 127.0.0.1:7382 --dry-run"),
-      decommission, kFewerOrWait);
+      decommission, "Allow fewer replicas, or wait for a node that is down");
 
   auto* remove = line.add_command(
       kChangeGroup, "removenode", "Remove dead nodes, and copy their share from the others",
       "A removed node can never come back. To give its share to a new node instead, start\n"
       "that with --replace ID.",
       "gyre removenode 3da4e8b2-1090-47fc-8bca-e635e6129ca6 --dry-run");
-  line.add_arguments(add_change(line, remove, remove_nodes, kFewerOrWait), "ID",
+  line.add_arguments(add_change(line, remove, remove_nodes, "Allow fewer replicas"), "ID",
                      line.request().node_ids, "The Host ID in `gyre status` of each node",
                      parse_host_id);
 

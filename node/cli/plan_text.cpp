@@ -73,7 +73,7 @@ std::string ownership(const Json& plan) {
     const auto after = field(node, "weight_after");
     const Json& role = node.at("role");
     rows.push_back({field(node, "address"), field(node, "rack"), shown_status(node), shown(role),
-                    role == "reweighted" ? before + " -> " + after
+                    role == "reweighted" ? fmt::format("{} -> {}", before, after)
                     : role == "leaves"   ? before
                                          : after,
                     percent(node.at("owns_before")), percent(node.at("owns_after"))});

@@ -34,12 +34,14 @@ void remove_dead_node(Rigor rigor) {
   REQUIRE_THROWS_WITH(cluster[1].run({"removenode", cluster[0].id(), "--yes"}), mentions("is up"));
   const std::string id = kill_and_await_down(cluster, cluster[0]);
   CHECK_THAT(cluster[1].run({"status"}), mentions("gyre removenode " + id));
+  REQUIRE_THROWS_WITH(cluster[1].run({"recover", "--yes"}), mentions("nothing to recover"));
 
   const Json plan = cluster[1].ask({"removenode", id, "--yes"});
   CHECK(plan.at("under_replicated").at("now") > 0.7);
   CHECK(plan.at("under_replicated").at("after") == 0);
   CHECK(cluster.verify() == Words{});
   check_refused(cluster[0], cluster[1], "gyre removenode");
+  if (rigor == Rigor::quick) return;
 
   const std::string next = kill_and_await_down(cluster, cluster[2]);
   REQUIRE_THROWS_WITH(cluster[1].run({"removenode", next, "--yes"}), mentions("--force"));
@@ -51,7 +53,8 @@ TEST_CASE("removenode restores every copy, and the node is refused when it retur
   remove_dead_node(Rigor::quick);
 }
 
-TEST_CASE("removenode restores every copy of more data", "[.acceptance]") {
+TEST_CASE("removenode restores every copy of more data, and drops one only if forced",
+          "[.acceptance]") {
   remove_dead_node(Rigor::acceptance);
 }
 
@@ -67,7 +70,7 @@ Json tokens_after(Json tokens, const TestNode& dead, const TestNode& heir) {
   return tokens;
 }
 
-void replace_dead_node(Rigor rigor) {
+void replace_dead_node(Rigor rigor, bool at_old_address) {
   auto flags = kThreeRacks;
   flags.push_back({"--rack", "r1", "--weight", "2"});
   BusyCluster cluster(rigor, flags);
@@ -82,7 +85,6 @@ void replace_dead_node(Rigor rigor) {
   CHECK_THAT(misfit.program().err(), mentions("rack r1"));
 
   TestNode& heir = cluster.add({"--replace", id});
-  const bool at_old_address = GENERATE(false, true);
   if (at_old_address) heir.address = dead.address;
   heir.start();
   CHECK(cluster.verify() == Words{});
@@ -97,12 +99,12 @@ void replace_dead_node(Rigor rigor) {
   check_refused(dead, heir, "--replace");
 }
 
-TEST_CASE("a replacement gets exactly the dead node's ranges, at any address") {
-  replace_dead_node(Rigor::quick);
+TEST_CASE("a replacement gets exactly the dead node's ranges, at its old address") {
+  replace_dead_node(Rigor::quick, true);
 }
 
-TEST_CASE("a replacement gets exactly the dead node's ranges of more data", "[.acceptance]") {
-  replace_dead_node(Rigor::acceptance);
+TEST_CASE("a replacement gets exactly the dead node's ranges, at any address", "[.acceptance]") {
+  replace_dead_node(Rigor::acceptance, GENERATE(false, true));
 }
 
 void recover_from_one_of_three(Rigor rigor) {
@@ -110,9 +112,9 @@ void recover_from_one_of_three(Rigor rigor) {
   TestNode& survivor = cluster[2];
   // What the survivor had missed would be lost.
   cluster.verify();
-  kill_and_await_down(cluster, cluster[0]);
-  REQUIRE_THROWS_WITH(survivor.run({"recover", "--yes"}), mentions("removenode"));
+  cluster[0].kill();
   const std::string id = kill_and_await_down(cluster, cluster[1]);
+  survivor.await_down(cluster[0]);
   REQUIRE_THROWS_WITH(survivor.run({"removenode", id, "--yes", "--force"}),
                       mentions("gyre recover"));
 

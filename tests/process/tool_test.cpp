@@ -2,6 +2,7 @@
 
 #include "tests/process/cluster.hpp"
 #include "tests/process/mentions.hpp"
+#include "tests/process/workload.hpp"
 
 namespace gyre {
 namespace {
@@ -20,6 +21,8 @@ class DevDirectory {
     return {"127.0.0.1", static_cast<std::uint16_t>(port_ + number - 1)};
   }
 
+  std::string data_dir(const std::string& name) const { return scratch_ / ("data/" + name); }
+
   bool all_ports_free() const {
     for (unsigned i = 0; i < kPorts; ++i) {
       if (!Listener(port_ + i).listening()) return false;
@@ -28,7 +31,7 @@ class DevDirectory {
   }
 
  private:
-  static constexpr unsigned kPorts = 4;
+  static constexpr unsigned kPorts = 6;
   ScratchDirectory scratch_;
   std::uint16_t port_ = free_ports(kPorts);
 };
@@ -107,6 +110,54 @@ TEST_CASE("gyre dev keeps its data while the cluster is resumed, grown and shrun
   REQUIRE_THAT(shrunk.out(), mentions("node1 has left the cluster, and stays out"));
   REQUIRE(TestClient(directory.node(4)).call({"GET", "k"}) == "kept");
   stop(shrunk, SIGTERM);
+}
+
+TEST_CASE("gyre dev goes on with nodes that were reweighted, removed or replaced") {
+  const DevDirectory directory;
+  const auto node = [&](unsigned number) { return TestNode{.address = directory.node(number)}; };
+  const TestNode stayer = node(2);
+  Program dev(directory.command({"--nodes", "5"}));
+  dev.await_log(kReady);
+  stayer.run({"reweight", "2", "--yes"});
+  const std::string removed = node(1).id();
+  const std::string replaced = node(4).id();
+  for (const auto* name : {"node1", "node4"}) REQUIRE(kill(announced_pid(dev, name), SIGKILL) == 0);
+  for (const unsigned number : {1, 4}) stayer.await_down(node(number));
+  // Its number would put it in r3, but it inherits r1.
+  TestNode heir{directory.data_dir("node6"),
+                directory.node(6),
+                {"--seeds", stayer.address.text(), "--replace", replaced}};
+  heir.start();
+  heir.run({"status", "--wait"});
+  stayer.run({"removenode", removed, "--yes"});
+  heir.run({"drain"});
+  stop(dev, SIGTERM);
+
+  Program resumed(directory.command());
+  resumed.await_log(std::string("4") + kReady);
+  REQUIRE_THAT(resumed.out(),
+               mentions("node1 was removed from the cluster. The others go on.") &&
+                   mentions("node4 was removed from the cluster. The others go on."));
+  REQUIRE(stayer.view_of(stayer).at("weight") == 2);
+  REQUIRE(stayer.view_of(heir).at("rack") == "r1");
+  stop(resumed, SIGTERM);
+}
+
+TEST_CASE("gyre dev outlives the abort of its growth") {
+  const DevDirectory directory;
+  const TestNode first{.address = directory.node(1)};
+  Program dev(directory.command());
+  dev.await_log(kReady);
+  write_keys(first.address, 10'000);
+  first.run({"setstreamthroughput", "0.01"});
+  stop(dev, SIGTERM);
+
+  Program grown(directory.command({"--nodes", "4"}));
+  await("the join to run", [&] { return first.ask({"status"})["change"]["running"] == true; });
+  first.run({"abort", "--yes"});
+  grown.await_log(std::string("3") + kReady);
+  REQUIRE_THAT(grown.out(), mentions("node4 has left the cluster. The others go on."));
+  stop(grown, SIGTERM);
 }
 
 TEST_CASE("gyre dev passes the tombstone grace on") {
