@@ -56,7 +56,7 @@ void ChangeProgress::show(const Json& change) {
   if (console_.err_is_terminal) return line_.show(running ? bar(change) + text : text);
   if (std::exchange(running_, running) == running && now < next_plain_line_) return;
   next_plain_line_ = now + kLineInterval;
-  console_.err << (running ? "Moving data: " : "") << text << std::endl;
+  console_.err << (running ? "Ring change: " : "") << text << std::endl;
 }
 
 }  // namespace gyre

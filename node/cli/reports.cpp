@@ -113,10 +113,28 @@ std::string change_text(const Json& change) {
   return change.at("running").get<bool>() ? transfer_text(change) : "waiting to start";
 }
 
-std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
-  std::string notes;
+bool most_members_are_up(const std::vector<Json>& nodes) {
+  int margin = 0;
   for (const auto& node : nodes) {
-    notes += node.at("up").get<bool>() ? notes_on_live_node(node) : note_on_dead_node(node, nodes);
+    if (node.at("state") == "joining" || node.at("lost").get<bool>()) continue;
+    margin += node.at("up").get<bool>() ? 1 : -1;
+  }
+  return margin > 0;
+}
+
+std::string status_notes(const Json& status, const std::vector<Json>& nodes) {
+  // Without a majority, the remedies for one dead node do not work.
+  const bool has_majority = most_members_are_up(nodes);
+  std::string notes =
+      has_majority ? ""
+                   : "Half of the members or more are down, so the ring cannot change. Start them "
+                     "or, if they are gone for good, see `gyre recover --dry-run`.\n";
+  for (const auto& node : nodes) {
+    if (node.at("up").get<bool>()) {
+      notes += notes_on_live_node(node);
+    } else if (has_majority) {
+      notes += note_on_dead_node(node, nodes);
+    }
   }
   if (const Json& change = status.at("change"); !change.is_null()) {
     notes += fmt::format("Ring change: {}. Stream limit: {}.\n{}", change_text(change),

@@ -182,7 +182,7 @@ TEST_CASE("progress is a bar on a terminal, else a few lines; a stall's cause is
   const std::string cause = "Stalled: b has a full disk\n";
   CHECK(run.err == (terminal ? drawn(waiting) + drawn(bar + moving) + "\r\x1b[K" + cause +
                                    drawn(bar + half + "stalled") + "\r\x1b[K"
-                             : waiting + "\nMoving data: " + moving + '\n' + cause));
+                             : waiting + "\nRing change: " + moving + '\n' + cause));
 }
 
 TEST_CASE("once the node is gone, another is asked, and believed only if it is not behind") {

@@ -42,11 +42,11 @@ Status=Up/Down
 --  Address  Load     Tokens  Owns (effective)  Host ID  Rack     Weight
 UJ  ?        0 bytes  0       0.0%              c        \x1b[2J  1
 
+Half of the members or more are down, so the ring cannot change. Start them or, if they are gone for good, see `gyre recover --dry-run`.
 ? is joining: 25.0% done.
 10.0.0.9:7379 is mending damaged data from the other replicas.
 10.0.0.9:7379 has a full disk. Free some space there, or delete keys.
 10.0.0.9:7379 is moving.
-10.0.0.10:7379 is down. If it is gone for good, start a new node with `--replace a`, or run `gyre removenode a`.
 Ring change: 25.0%, 2.00 KiB, 0 bytes/s, stalled. Stream limit: 2.5 MiB/s.
 Stalled: a does not answer
 Warning: rack r2 is too small
@@ -55,6 +55,31 @@ Note: each key has only 2 of the 3 replicas wanted. Add nodes.
   CHECK(Json::parse(node.run({"status", "--json", "--keyspace", "carts"}).out) ==
         Json::parse(kStatus));
   CHECK(node.requests() == Words{"GYRE.ADMIN|status|0", "GYRE.ADMIN|status|carts"});
+}
+
+TEST_CASE("status names the remedies for a dead node while most members are up") {
+  Json status = Json::parse(kStatus);
+  status["nodes"][1]["state"] = "normal";
+  CHECK_THAT(ScriptedNode({bulk(status.dump())}).run({"status"}).out,
+             mentions("10.0.0.10:7379 is down.") && mentions("`--replace a`") &&
+                 mentions("`gyre removenode a`") && !mentions("recover"));
+}
+
+TEST_CASE("netstats shows the change, this node's part in it, and why that stalls") {
+  Json stats = Json::parse(kStatus);
+  for (const auto* count : {"received_bytes", "sent_bytes", "hint_bytes", "hinted_records",
+                            "dropped_hints", "repaired_records", "purged_tombstones",
+                            "expired_keys", "scanned_bytes", "damaged_spans"}) {
+    stats[count] = 0;
+  }
+  stats["handoff"] = stats["change"];
+  stats["change"].update({{"stall", ""}, {"seconds_left", 9000}});
+  CHECK_THAT(
+      ScriptedNode({bulk(stats.dump())}).run({"netstats"}).out,
+      Catch::Matchers::StartsWith("Ring change       : 25.0%, 2.00 KiB, 0 bytes/s, 2.5 h left\n"
+                                  "This node's part  : 25.0%, 2.00 KiB, 0 bytes/s, stalled\n"
+                                  "Stream limit      : 2.5 MiB/s\n") &&
+          Catch::Matchers::EndsWith("Stalled: a does not answer\n"));
 }
 
 TEST_CASE("getendpoints marks the nodes about to gain the key") {

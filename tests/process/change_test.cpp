@@ -97,7 +97,7 @@ TEST_CASE("a dry run changes nothing and foretells the shares; a new weight outl
   cluster.slow_down();
   joiner.start();
   Program watch({"status", "--wait", "--node", joiner.address.text()});
-  watch.await_log("Moving data: ");
+  watch.await_log("Ring change: ");
   CHECK_THAT(joiner.run({"netstats"}),
              mentions("This node's part  : ") && mentions("Stream limit      : 0.02"));
   cluster.speed_up();

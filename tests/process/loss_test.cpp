@@ -115,6 +115,7 @@ void recover_from_one_of_three(Rigor rigor) {
   cluster[0].kill();
   const std::string id = kill_and_await_down(cluster, cluster[1]);
   survivor.await_down(cluster[0]);
+  CHECK_THAT(survivor.run({"status"}), mentions("gyre recover"));
   REQUIRE_THROWS_WITH(survivor.run({"removenode", id, "--yes", "--force"}),
                       mentions("gyre recover"));
 
