@@ -23,7 +23,10 @@ struct ChangeRequest {
   Epoch made_in = 0;
   bool forced = false;  // It may cost a replica, and waits for nodes that are down.
   double weight = 1;
-  GYRE_FIELDS(kind, subject, made_in, forced, weight)
+  // Of a dead subject's last state in gossip. A later one shows that it was not dead.
+  std::uint32_t boot = 0;
+  std::uint32_t revision = 0;
+  GYRE_FIELDS(kind, subject, made_in, forced, weight, boot, revision)
 
   bool well_formed() const {
     return kind <= Kind::abort && weight >= kLeastWeight && weight <= kMostWeight;

@@ -175,6 +175,7 @@ std::optional<std::string> find_flaw(const Ring& ring) {
   if (ring.joint && ring.epoch == std::numeric_limits<Epoch>::max()) {
     return "no epoch is left to end the transition";
   }
+  if (std::max(ring.committed, ring.aborted) > ring.epoch) return "the ring recalls a later epoch";
   if (ring.members.empty()) return "the ring has no members";
   if (Flaw flaw = membership_flaw(ring)) return flaw;
   for (const Placement& placement : ring.placements) {

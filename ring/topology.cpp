@@ -9,20 +9,21 @@
 namespace gyre {
 namespace {
 
-// A set that lost its majority shrinks to its survivors, or with none, starts afresh on the nodes
-// that the walk meets next. Any other keeps its lost members, since a majority of what is left
-// need not meet every earlier majority.
+// A set that lost its majority shrinks to
+// its survivors. With none, it is the next node of the walk alone, since several might disagree
+// about leftovers there. Any other set keeps its lost members: a majority of what is left need not
+// meet every earlier majority.
 std::vector<Route> without_lost(std::span<const Route> routes, std::vector<Layout> layouts,
                                 std::span<const Member> members) {
   const auto is_lost = [&](MemberNumber number) { return find_member(members, number)->lost; };
   for (Layout& layout : layouts) {
     std::erase_if(layout.tokens, [&](const VirtualNode& token) { return is_lost(token.owner); });
   }
-  return overlay(routes, routes_of(layouts, members), [&](Route& route, const ReplicaSet& afresh) {
+  return overlay(routes, routes_of(layouts, members), [&](Route& route, const ReplicaSet& next) {
     ReplicaSet survivors;
     std::ranges::remove_copy_if(route.current, std::back_inserter(survivors), is_lost);
     if (survivors.size() >= majority_of(route.current.size())) return;
-    route.current = survivors.empty() ? afresh : survivors;
+    route.current = survivors.empty() ? ReplicaSet{next.front()} : survivors;
   });
 }
 

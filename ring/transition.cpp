@@ -18,8 +18,6 @@ namespace {
 
 using Obstacle = std::optional<std::string>;
 
-constexpr Epoch kLeapOnLoss = 1000;
-
 void admit(Ring& ring, const Candidate& candidate, MemberState state) {
   ring.members.push_back({candidate.id, ring.next_number, candidate.profile, state});
   ring.next_number = MemberNumber{static_cast<std::uint32_t>(ring.next_number) + 1};
@@ -87,12 +85,6 @@ void change_members(Ring& ring, const Change& change) {
   }
 }
 
-std::vector<Member> members_during(const Ring& stable, const Change& change) {
-  Ring changed{.members = stable.members, .next_number = stable.next_number};
-  change_members(changed, change);
-  return std::move(changed.members);
-}
-
 std::vector<Member> members_after(std::vector<Member> members) {
   std::erase_if(members, is_leaving);
   for (Member& member : members) {
@@ -108,18 +100,26 @@ struct Footing {
   std::vector<Member> members;
 };
 
-// Gives `heir` the tokens of `dead`, unless the walk would then change for anyone else: which
-// happens where hosts separate the replicas, and the two share theirs with different nodes.
-bool inherit(Footing& footing, const Member& dead, const Member& heir) {
+// Gives each of the `heirs` the tokens of the member that it replaces, unless the walk would then
+// change for anyone else: which happens where hosts separate the replicas, and the two share theirs
+// with different nodes.
+bool inherit(Footing& footing, std::span<const Candidate> heirs, const Ring& joint) {
   Footing changed = footing;
-  for (VirtualNode& token : changed.layout.tokens) {
-    if (token.owner == dead.number) token.owner = heir.number;
+  std::map<MemberNumber, MemberNumber> successors;
+  for (const Candidate& candidate : heirs) {
+    const Member& heir = *find_member(joint.members, candidate.id);
+    successors[find_member(joint.members, candidate.replaces)->number] = heir.number;
+    changed.members.push_back(heir);
   }
-  std::erase_if(changed.members, [&](const Member& member) { return member.id == dead.id; });
-  changed.members.push_back(heir);
+  std::erase_if(changed.members,
+                [&](const Member& member) { return successors.contains(member.number); });
+  const auto succeed = [&](MemberNumber& member) {
+    if (const auto heir = successors.find(member); heir != successors.end()) member = heir->second;
+  };
+  for (VirtualNode& token : changed.layout.tokens) succeed(token.owner);
 
   auto expected = walk(footing.layout, footing.members);
-  for (ReplicaSet& replicas : expected) std::ranges::replace(replicas, dead.number, heir.number);
+  for (ReplicaSet& replicas : expected) std::ranges::for_each(replicas, succeed);
   if (!std::ranges::equal(expected, walk(changed.layout, changed.members),
                           std::ranges::is_permutation)) {
     return false;
@@ -129,14 +129,13 @@ bool inherit(Footing& footing, const Member& dead, const Member& heir) {
 }
 
 Layout next_layout(Footing footing, const Ring& joint, const Change& change) {
-  bool inherited_all = change.leave.empty() && change.remove.empty() && change.reweight.empty();
-  for (const Candidate& candidate : change.join) {
-    const bool inherited =
-        candidate.replaces && inherit(footing, *find_member(joint.members, candidate.replaces),
-                                      *find_member(joint.members, candidate.id));
-    inherited_all = inherited_all && inherited;
+  std::vector<Candidate> heirs = change.join;
+  std::erase_if(heirs, [](const Candidate& candidate) { return !candidate.replaces; });
+  if (heirs.empty() || inherit(footing, heirs, joint)) {
+    if (change == Change{.join = heirs}) return std::move(footing.layout);
+  } else {
+    for (const Candidate& heir : heirs) inherit(footing, {&heir, 1}, joint);
   }
-  if (inherited_all) return std::move(footing.layout);
   return plan_layout(footing.layout, footing.members, members_after(joint.members));
 }
 
@@ -163,18 +162,18 @@ Ring found_ring(ClusterId cluster, const std::vector<Candidate>& founders) {
 
 std::optional<std::string> find_obstacle(const Ring& ring, const Change& change) {
   if (ring.joint) return "another change is under way";
-  if (ring.epoch > std::numeric_limits<Epoch>::max() - 2 * kLeapOnLoss)
-    return "the ring has run out of epochs";
+  if (ring.epoch > std::numeric_limits<Epoch>::max() - 2) return "the ring has run out of epochs";
   if (change.join.size() >
       std::numeric_limits<std::uint32_t>::max() - static_cast<std::uint32_t>(ring.next_number)) {
     return "the ring has run out of member numbers";
   }
   if (Obstacle obstacle = naming_obstacle(ring, change)) return obstacle;
 
-  const auto members = members_during(ring, change);
+  Ring changed{.members = ring.members, .next_number = ring.next_number};
+  change_members(changed, change);
   for (const Placement& placement : ring.placements) {
     for (const Layout& layout : placement.current) {
-      if (count_copies(layout, members, MemberState::leaving) > 0) continue;
+      if (count_copies(layout, changed.members, MemberState::leaving) > 0) continue;
       return fmt::format("no node would be left to hold the data of datacenter {}", layout.dc);
     }
   }
@@ -187,16 +186,6 @@ std::size_t count_copies(const Layout& layout, std::span<const Member> members,
     return member.state != ignored && member.profile.dc == layout.dc;
   });
   return std::min<std::size_t>(layout.replicas, nodes);
-}
-
-bool loses_copies(const Ring& stable, const Change& change) {
-  const auto members = members_during(stable, change);
-  return std::ranges::any_of(stable.placements, [&](const Placement& placement) {
-    return std::ranges::any_of(placement.current, [&](const Layout& layout) {
-      return count_copies(layout, members, MemberState::leaving) <
-             count_copies(layout, members, MemberState::joining);
-    });
-  });
 }
 
 Ring begin_transition(const Ring& stable, const Change& change) {
@@ -243,8 +232,12 @@ Ring undo_transition(const Ring& joint) {
   return ring;
 }
 
+Ring without_transition(const Ring& ring) {
+  return ring.joint ? undo_transition(ring) : ring;
+}
+
 Ring abort_changes(const Ring& ring, std::span<const Candidate> waiting) {
-  Ring next = ring.joint ? undo_transition(ring) : ring;
+  Ring next = without_transition(ring);
   next.aborted = next.epoch = ring.epoch + 1;
   for (const Member& member : ring.members) {
     if (member.state == MemberState::joining) next.removed.push_back({member.id, Parting::aborted});
@@ -255,14 +248,13 @@ Ring abort_changes(const Ring& ring, std::span<const Candidate> waiting) {
   return next;
 }
 
-Ring declare_lost(const Ring& stable, std::span<const NodeId> lost) {
-  INVARIANT(!stable.joint);
-  Ring ring = stable;
-  ring.epoch += kLeapOnLoss;
-  for (Member& member : ring.members) {
+Ring declare_lost(const Ring& ring, std::span<const NodeId> lost) {
+  Ring next = without_transition(ring);
+  next.epoch = ring.epoch + 1;
+  for (Member& member : next.members) {
     member.lost = member.lost || std::ranges::count(lost, member.id) > 0;
   }
-  return ring;
+  return next;
 }
 
 }  // namespace gyre

@@ -54,9 +54,6 @@ std::optional<std::string> find_obstacle(const Ring& ring, const Change& change)
 std::size_t count_copies(const Layout& layout, std::span<const Member> members,
                          MemberState ignored);
 
-// Whether `change`, which must have no obstacle, leaves any key with fewer copies.
-bool loses_copies(const Ring& stable, const Change& change);
-
 // The joint ring that starts `change`, which must have no obstacle.
 Ring begin_transition(const Ring& stable, const Change& change);
 
@@ -67,15 +64,15 @@ Ring commit_transition(const Ring& joint);
 // replicas, so nothing has to move back. Its joiners may join again.
 Ring undo_transition(const Ring& joint);
 
+// The ring itself if it is stable, else undone.
+Ring without_transition(const Ring& ring);
+
 // The stable ring after an operator's abort: any transition is undone, and its joiners and the
 // `waiting` ones are removed.
 Ring abort_changes(const Ring& ring, std::span<const Candidate> waiting);
 
 // The stable ring in which these members have no vote, and no place in any replica set whose
-// majority needs them. Some member with tokens must be left in each layout.
-//
-// Its epoch is far ahead. The lost may have chosen rings that no survivor knows of, and if they
-// return they must yield to this one.
-Ring declare_lost(const Ring& stable, std::span<const NodeId> lost);
+// majority needs them. Any transition is undone. It has a flaw if a layout is left with no member.
+Ring declare_lost(const Ring& ring, std::span<const NodeId> lost);
 
 }  // namespace gyre

@@ -17,9 +17,10 @@ struct Identity {
   std::string cluster_name;
   Profile profile;
   bool reweighted = false;  // So the weight that it is started with may be out of date.
+  bool lost = false;        // A recovery has gone on without it.
   std::vector<ChangeRequest> requests;
   StreamLimit stream_limit;
-  GYRE_FIELDS(id, boot, cluster_name, profile, reweighted, requests, stream_limit)
+  GYRE_FIELDS(id, boot, cluster_name, profile, reweighted, lost, requests, stream_limit)
 };
 
 // Where another node was last seen, so that a restart does not depend on the seeds.
@@ -36,7 +37,10 @@ struct RingBallots {
   Ballot promised;
   Ballot accepted;
   std::optional<Ring> ring;
-  GYRE_FIELDS(promised, accepted, ring)
+  // Recoveries are accepted beside that ring: whose, and the highest epoch among them.
+  std::vector<MemberNumber> recoverers;
+  Epoch leap = 0;
+  GYRE_FIELDS(promised, accepted, ring, recoverers, leap)
 };
 
 // No promise to a partition's coordinator has had a higher counter.

@@ -140,7 +140,7 @@ void add_change_commands(CommandLine& line) {
                               "survivors hold. All of\n"
                               "those must be up. --dry-run says what may be lost.",
                               "gyre recover --dry-run"),
-             recover);
+             recover, "Go ahead though the ring and every key have a majority");
 }
 
 void add_stream_limit_commands(CommandLine& line) {

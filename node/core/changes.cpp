@@ -81,6 +81,10 @@ void conclude(AdminRequest& request, const Plan& plan, std::vector<ChangeRequest
   const auto& open = membership.identity().requests;
   for (ChangeRequest& made : requests) {
     made.made_in = request.node.context.standing.epoch();
+    if (const NodeState* subject = membership.gossiper()->find(made.subject)) {
+      made.boot = subject->boot;
+      made.revision = subject->revision;
+    }
     made.forced = mode == Mode::force || has_forced(open, made);
   }
   membership.request(requests,
@@ -131,8 +135,7 @@ Plan plan_wishes(const ClusterView& view, const char* verb, const Ring& footing,
   }
   if (view.topology.ring().joint) {
     plan.warnings.emplace_back(
-        "Another change is running. This one follows it, or is merged with it if that has just "
-        "begun or is stuck.");
+        "Another change is running. This one follows it, unless the two are merged.");
   }
   return plan;
 }
@@ -207,6 +210,10 @@ void reweight(AdminRequest& request) {
 
 void remove_nodes(AdminRequest& request) {
   const ClusterView view = view_for_change(request.node);
+  const Member* self = view.topology.member(view.gossiper.self().id);
+  if (self != nullptr && view.is_leaving(*self)) {
+    throw Refused("this node is leaving, and the request would leave with it. Ask another node.");
+  }
   std::vector<ChangeRequest> requests;
   for (const std::string& word : request.arguments.subspan(1)) {
     const NodeId id = id_from(word);
@@ -226,8 +233,8 @@ void abort_change(AdminRequest& request) {
   const ClusterView view = view_for_change(request.node);
   const Ring& ring = view.topology.ring();
   if (view.course.is_settled()) throw Refused("no ring change is running or waiting");
-  if (std::ranges::any_of(ring.members, &Member::lost)) {
-    throw Refused("a recovery cannot be aborted: the lost nodes no longer count");
+  if (std::ranges::any_of(ring.members, &Member::lost) || !view.course.written_off().empty()) {
+    throw Refused("a recovery cannot be aborted");
   }
   Plan plan{.verb = "abort", .joint = view.topology, .undoes = true};
   if (!ring.joint) plan.joint = Topology(begin_transition(ring, {}));
@@ -240,14 +247,9 @@ void abort_change(AdminRequest& request) {
 
 void recover(AdminRequest& request) {
   const ClusterView view = view_for_change(request.node);
-  const Ring& ring = view.topology.ring();
-  const Topology stable(ring.joint ? undo_transition(ring) : ring);
+  const Topology stable(without_transition(view.topology.ring()));
   const std::set<NodeId> down = gather_wishes(stable.ring(), view.gossiper).down;
-  if (view.course.has_voting_majority() && exposure_of(stable, down).without_majority == 0) {
-    throw Refused(
-        "there is nothing to recover from: the ring and every key have a majority. A dead node is "
-        "taken out with `gyre removenode`, which loses nothing.");
-  }
+  if (down.empty()) throw Refused("there is nothing to recover from: all members are up");
   const std::vector<NodeId> dead(down.begin(), down.end());
   const Ring bereft = declare_lost(stable.ring(), dead);
   if (find_flaw(bereft)) {
@@ -266,10 +268,15 @@ void recover(AdminRequest& request) {
   }
   Wishes wishes = gather_wishes(bereft, view.gossiper);
   wishes.requests.clear();
-  conclude(request,
-           {.verb = "recover",
-            .joint = Topology(begin_transition(bereft, admit_wishes(bereft, wishes).change))},
-           std::move(requests));
+  Plan plan{.verb = "recover",
+            .joint = Topology(begin_transition(bereft, admit_wishes(bereft, wishes).change))};
+  if (view.course.has_voting_majority() && exposure_of(stable, down).without_majority == 0) {
+    plan.refusal =
+        "there is nothing to recover from: the ring and every key have a majority. A dead node is "
+        "taken out with `gyre removenode`, which loses nothing.";
+    plan.forcible = true;
+  }
+  conclude(request, plan, std::move(requests));
 }
 
 void set_stream_throughput(AdminRequest& request) {

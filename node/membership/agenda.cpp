@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "node/handoff/duties.hpp"
 
@@ -16,9 +17,13 @@ using Cause = Hindrance::Cause;
 class Admission {
  public:
   Admission(const Ring& ring, const Wishes& wishes) : ring_(ring), wishes_(wishes) {
+    for (const Member& member : ring.members) ++nodes_before_[member.profile.dc];
+    nodes_after_ = nodes_before_;
     for (const Candidate& candidate : wishes.joins) admit(candidate);
     for (const Member& member : ring.members) {
-      if (member.lost && named_.insert(member.id).second) change().remove.push_back(member.id);
+      if (!member.lost || !named_.insert(member.id).second) continue;
+      change().remove.push_back(member.id);
+      --nodes_after_[member.profile.dc];
     }
     // The dead go first, so that no live node leaves on the strength of their copies.
     for (const Kind kind : {Kind::remove, Kind::leave, Kind::reweight}) {
@@ -46,6 +51,7 @@ class Admission {
       }
     }
     change().join.push_back(candidate);
+    if (!candidate.replaces) ++nodes_after_[candidate.profile.dc];
   }
 
   void admit(const ChangeRequest& request) {
@@ -53,21 +59,37 @@ class Admission {
     if (!named_.insert(id).second) return;
     if (request.kind == Kind::reweight) return change().reweight.push_back({id, request.weight});
 
-    auto& leavers = request.kind == Kind::remove ? change().remove : change().leave;
-    leavers.push_back(id);
-    const auto refuse = [&](Cause cause) {
-      leavers.pop_back();
+    const std::string& dc = find_member(ring_.members, id)->profile.dc;
+    if (const auto cause = objection_to(request, dc)) {
       named_.erase(id);
-      agenda.holds.push_back({id, {cause, id}});
-    };
-    if (request.kind == Kind::remove && !wishes_.down.contains(id)) return refuse(Cause::is_up);
-    if (find_obstacle(ring_, change())) return refuse(Cause::last_node);
-    if (!request.forced && loses_copies(ring_, change())) refuse(Cause::fewer_copies);
+      return agenda.holds.push_back({id, {*cause, id}});
+    }
+    (request.kind == Kind::remove ? change().remove : change().leave).push_back(id);
+    --nodes_after_[dc];
+  }
+
+  std::optional<Cause> objection_to(const ChangeRequest& departure, const std::string& dc) {
+    if (departure.kind == Kind::remove && !wishes_.down.contains(departure.subject)) {
+      return Cause::is_up;
+    }
+    const std::size_t left = nodes_after_[dc] - 1;
+    for (const Placement& placement : ring_.placements) {
+      for (const Layout& layout : placement.current) {
+        if (layout.dc != dc) continue;
+        if (left == 0) return Cause::last_node;
+        if (!departure.forced && left < std::min<std::size_t>(layout.replicas, nodes_before_[dc])) {
+          return Cause::fewer_copies;
+        }
+      }
+    }
+    return std::nullopt;
   }
 
   const Ring& ring_;
   const Wishes& wishes_;
   std::set<NodeId> named_;
+  std::map<std::string, std::size_t> nodes_before_;  // By datacenter.
+  std::map<std::string, std::size_t> nodes_after_;
 };
 
 }  // namespace

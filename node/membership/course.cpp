@@ -41,11 +41,14 @@ Course::Course(const Context& context, const Gossiper& gossiper)
   }
 }
 
-void Course::review() {
+void Course::review(std::vector<NodeId> recoverers) {
+  recoverers_ = std::move(recoverers);
   Wishes wishes = gather_wishes(ring(), gossiper_);
   if (wishes == wishes_) return;
   if (ring().joint && wishes.down != wishes_.down) {
-    blocks_keys_ = blocks_keys(*topology_, wishes.down);
+    blocks_keys_since_ = blocks_keys(*topology_, wishes.down)
+                             ? std::optional(blocks_keys_since_.value_or(context_.runtime.now()))
+                             : std::nullopt;
     std::erase_if(down_since_,
                   [&](const auto& since) { return !wishes.down.contains(since.first); });
     for (const NodeId id : wishes.down) down_since_.try_emplace(id, context_.runtime.now());
@@ -66,7 +69,13 @@ Course::Step Course::next_step() const {
   if (!written_off().empty()) return Step::declare_lost;
   if (is_aborting()) return Step::abort;
   if (!ring().joint) return agenda_.change.empty() ? Step::none : Step::begin;
-  if (is_ready_to_commit()) return Step::commit;
+  if (blocks_keys_since_) {
+    if (context_.runtime.now() - *blocks_keys_since_ >= kPatienceWhileKeysAreBlocked) {
+      return Step::set_aside;
+    }
+  } else if (is_ready_to_commit()) {
+    return Step::commit;
+  }
 
   const auto removals = wishes_.subjects(Kind::remove);
   for (const NodeId id : absentees()) {
@@ -89,8 +98,8 @@ std::optional<Ring> Course::ring_after(Step step) const {
     joint.begun_at = context_.standing.counter();
     return joint;
   }
-  Ring stable = ring().joint ? undo_transition(ring()) : ring();
-  if (step == Step::declare_lost) return declare_lost(stable, written_off());
+  if (step == Step::declare_lost) return declare_lost(ring(), written_off());
+  Ring stable = undo_transition(ring());
   for (const NodeId id : wishes_.subjects(Kind::remove)) {
     if (find_member(stable.members, id) == nullptr && !find_parting(stable, id)) {
       stable.removed.push_back({id, Parting::removed});
@@ -102,8 +111,7 @@ std::optional<Ring> Course::ring_after(Step step) const {
 std::vector<NodeId> Course::written_off() const {
   auto dead = wishes_.subjects(Kind::lose);
   std::erase_if(dead, [&](NodeId id) { return !wishes_.down.contains(id); });
-  if (dead.empty() ||
-      find_flaw(declare_lost(ring().joint ? undo_transition(ring()) : ring(), dead))) {
+  if (dead.empty() || find_flaw(declare_lost(ring(), dead))) {
     return {};
   }
   return dead;
@@ -146,7 +154,6 @@ bool Course::is_ready_to_commit() const {
 }
 
 Duration Course::patience_with(Instant down_since) const {
-  if (blocks_keys_) return kPatienceWhileKeysAreBlocked;
   const Duration patience = std::max(kLeastPatience, age() - (context_.runtime.now() - down_since));
   return agenda_.change.empty() ? patience : std::min(patience, kMostPatienceWhileOthersWait);
 }
@@ -184,6 +191,18 @@ double Course::progress() const {
 
 bool Course::is_settled() const {
   return !ring().joint && agenda_.empty() && next_step() == Step::none;
+}
+
+std::optional<NodeId> Course::missing_survivor() const {
+  const auto dead = written_off();
+  for (const NodeId id : wishes_.down) {
+    if (has_vote(*topology_->member(id)) && std::ranges::count(dead, id) == 0) return id;
+  }
+  return std::nullopt;
+}
+
+bool Course::has_quorum() const {
+  return written_off().empty() ? has_voting_majority() : !missing_survivor();
 }
 
 bool Course::has_voting_majority() const {

@@ -27,6 +27,7 @@ class Course {
     set_aside,  // Undo the transition, and plan again with whatever is still wished for.
     abort,
     declare_lost,
+    finish_vote,  // Never the course's own: see RingVote::unfinished().
   };
 
   // For the standing's present ring.
@@ -34,8 +35,8 @@ class Course {
 
   Epoch epoch() const { return topology_->epoch(); }
 
-  // Takes in what gossip says now. All below answers as of the last call.
-  void review();
+  // Takes in what gossip and the vote say now. All below answers as of the last call.
+  void review(std::vector<NodeId> recoverers);
 
   const Wishes& wishes() const { return wishes_; }
 
@@ -66,12 +67,16 @@ class Course {
   bool is_aborting() const { return !wishes_.subjects(ChangeRequest::Kind::abort).empty(); }
   bool has_voting_majority() const;
 
+  // Whether enough voters are up to decide the next step.
+  bool has_quorum() const;
+
   // Why what is running or waiting does not get on, with the remedy. Empty if it does.
   std::string explain_stall() const;
 
  private:
   const Ring& ring() const { return topology_->ring(); }
   bool has_synced(NodeId node) const;
+  std::optional<NodeId> missing_survivor() const;
   bool is_ready_to_commit() const;
   std::optional<NodeId> mender_in_the_way() const;
   Duration patience_with(Instant down_since) const;
@@ -85,10 +90,12 @@ class Course {
   std::map<NodeId, double> fetchers_;
   std::vector<NodeId> left_alone_;
 
+  std::vector<NodeId> recoverers_;
   Wishes wishes_;
   Agenda agenda_;
   mutable std::optional<Agenda> feasible_agenda_;
-  bool blocks_keys_ = false;  // Some have a majority of their old replicas up, but not of the new.
+  // Since when some keys have had a majority of their old replicas up, but not of their new.
+  std::optional<Instant> blocks_keys_since_;
   std::map<NodeId, Instant> down_since_;
 };
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "node/membership/course.hpp"
-#include "node/membership/ring_vote.hpp"
 
 namespace gyre {
 
@@ -14,8 +13,7 @@ std::string explain_transfer_stall(const NodeState& fetcher, const Gossiper& gos
                                                  : "the nodes that it fetches from";
   switch (transfer.stall) {
     case Stall::disk_full:
-      return fmt::format("the disk of node {} is full. Free some space, or run `gyre abort`.",
-                         fetcher.address);
+      return fmt::format("the disk of node {} is full. Free some space there.", fetcher.address);
     case Stall::disk_behind:
       return fmt::format("the disk of node {} does not keep up. Check it.", fetcher.address);
     case Stall::no_answer:
@@ -36,17 +34,22 @@ std::string explain_transfer_stall(const NodeState& fetcher, const Gossiper& gos
 }
 
 std::string Course::explain_stall() const {
-  if (const auto dead = written_off(); !dead.empty()) {
-    for (const NodeId id : wishes_.down) {
-      if (!has_vote(*topology_->member(id)) || std::ranges::count(dead, id) > 0) continue;
-      return fmt::format(
-          "the recovery needs every survivor, and node {} is down. Start it, or run `gyre recover` "
-          "again to give it up too.",
-          name_of(id, gossiper_));
-    }
-    return {};
+  if (!written_off().empty()) {
+    const auto survivor = missing_survivor();
+    if (!survivor) return {};
+    return fmt::format(
+        "the recovery needs every survivor, and node {} is down. Start it, or run `gyre recover` "
+        "again to give it up too.",
+        name_of(*survivor, gossiper_));
   }
   if (!has_voting_majority()) return kNoVotingMajority;
+  for (const NodeId id : recoverers_) {
+    if (!wishes_.down.contains(id)) continue;
+    return fmt::format(
+        "node {} began a recovery, and only it knows whether that was finished. Start it or, if it "
+        "is dead for good, run `gyre recover --force`.",
+        name_of(id, gossiper_));
+  }
   if (!ring().joint) {
     const auto& [change, holds] = feasible_agenda();
     if (holds.empty() || !change.empty() || is_aborting()) return {};

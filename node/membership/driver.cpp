@@ -24,16 +24,18 @@ const Course& Driver::course() {
     course_.emplace(context_, gossiper_);
     step_ = Course::Step::none;
   }
-  course_->review();
+  course_->review(vote_.recoverers());
   return *course_;
 }
 
 void Driver::tick() {
   const Member* self = context_.standing.topology->member(context_.standing.id);
-  if (self == nullptr || self->lost) return;
+  if (self == nullptr || !has_vote(*self)) return;
   const Course& ahead = course();
   const Instant now = context_.runtime.now();
-  const auto step = ahead.next_step();
+  auto step = ahead.next_step();
+  if (step == Course::Step::none && vote_.has_unfinished()) step = Course::Step::finish_vote;
+  if (!ahead.has_quorum()) step = Course::Step::none;
   const bool is_new = step != std::exchange(step_, step);
   if (step == Course::Step::none) return;
 
@@ -46,8 +48,8 @@ void Driver::tick() {
     patience_ = kFirstPatience;
   }
   if (held_) return;
-  if (now < propose_at_) return vote_.repeat();
-  auto next = ahead.ring_after(step);
+  if (now < std::max(propose_at_, vote_.yielded_at() + kStepInAfter)) return vote_.repeat();
+  auto next = step == Course::Step::finish_vote ? vote_.unfinished() : ahead.ring_after(step);
   if (!next) {
     gathered_ = ahead.wishes();
     held_ = true;
@@ -66,9 +68,10 @@ void Driver::nudge() {
 Duration Driver::wait_before_proposing(Course::Step step) const {
   const auto ahead =
       std::ranges::count_if(context_.standing.topology->ring().members, [&](const Member& member) {
-        return member.number < context_.standing.number &&
+        return member.number < context_.standing.number && has_vote(member) &&
                !course_->wishes().down.contains(member.id);
       });
+  if (step == Course::Step::finish_vote) return (ahead + 2) * kStepInAfter;
   return (step == Course::Step::begin ? kGathering : 0ms) + ahead * kStepInAfter;
 }
 

@@ -7,7 +7,7 @@
 
 namespace gyre {
 
-// Moves the ring along its course. Every member runs one. The first live member acts first, and the
+// Moves the ring along its course. Every member runs one. The first live voter acts first, and the
 // others step in one after another if nothing happens, so no death stalls a change.
 class Driver {
  public:

@@ -48,8 +48,7 @@ std::optional<std::string> find_conflict(const Identity& identity, const Notes& 
         "cluster name '{1}'. Start it with --cluster-name '{0}', or use an empty --data-dir.",
         notes.identity.cluster_name, identity.cluster_name);
   }
-  if (const auto parting = find_parting(notes.ring, identity.id))
-    return explain_expulsion(*parting);
+
   return find_conflict(identity, notes.ring);
 }
 
@@ -100,6 +99,20 @@ std::optional<std::string> find_replacement_conflict(NodeId id, const Descriptio
       "Leave out --dc, --rack and --weight; or join without --replace, and then run `gyre "
       "removenode`.",
       name, dead->profile.dc, dead->profile.rack, dead->profile.weight);
+}
+
+bool gives_up(const Ring& next, NodeId id, const Member* self) {
+  if (const auto parting = find_parting(next, id)) return parting == Parting::lost;
+  if (self == nullptr || find_member(next.members, id) != nullptr) return false;
+  // A joiner may rightly be dropped, but its number is then never given out again.
+  return self->state != MemberState::joining || self->number >= next.next_number ||
+         find_member(next.members, self->number) != nullptr;
+}
+
+std::optional<Parting> find_expulsion(const Notes& notes) {
+  if (notes.identity.lost) return Parting::lost;
+  const auto parting = find_parting(notes.ring, notes.identity.id);
+  return parting && explain_expulsion(*parting) ? parting : std::nullopt;
 }
 
 std::optional<std::string> explain_expulsion(Parting parting) {

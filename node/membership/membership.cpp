@@ -165,6 +165,14 @@ void Membership::enter_cluster(ClusterId cluster) {
 void Membership::on_newer_ring(Ring ring) {
   const ClusterId cluster = context_.standing.cluster;
   if (ring.epoch <= saved_epoch_ || (cluster && ring.cluster != cluster)) return;
+  if (identity_.lost) return;
+  const auto& topology = context_.standing.topology;
+  if (gives_up(ring, identity_.id, topology ? topology->member(identity_.id) : nullptr)) {
+    // Adopting that ring would have it delete data of which it may hold the last copy.
+    identity_.lost = true;
+    return context_.store.when_synced(save(context_.store, identity_),
+                                      [this] { host_.on_departed(Parting::lost); });
+  }
   saved_epoch_ = ring.epoch;
   const auto written = save(context_.store, ring);
   context_.store.when_synced(
@@ -173,7 +181,7 @@ void Membership::on_newer_ring(Ring ring) {
 
 void Membership::take_up(Ring ring) {
   Standing& standing = context_.standing;
-  if (!removed() && find_parting(ring, standing.id)) removed_in_ = ring.epoch;
+  if (!removed() && find_parting(ring, identity_.id)) removed_in_ = ring.epoch;
   if (!removed()) {
     auto conflict = find_replacement_conflict(standing.id, description_, ring);
     if (!conflict) conflict = find_conflict(identity_, ring);
@@ -238,7 +246,7 @@ void Membership::log_ring() const {
   } else if (const auto lost = std::ranges::count_if(ring.members, &Member::lost); lost > 0) {
     line += fmt::format(", of which {} are declared lost", lost);
   } else if (ring.epoch > 1 && ring.epoch != ring.committed) {
-    line += "; the change was undone, to be planned again";
+    line += "; a change was taken back";
   }
   if (removed()) line += "; this node is out";
   context_.runtime.log(Severity::info, line);
@@ -277,13 +285,12 @@ void Membership::save_contacts() {
 void Membership::continue_departure() {
   if (!removed() || departed_) return;
   const Ring& ring = context_.standing.topology->ring();
-  const Parting parting = find_parting(ring, identity_.id).value_or(Parting::lost);
   const auto informed = std::ranges::count_if(
       ring.members, [&](const Member& member) { return know_of_removal_.contains(member.id); });
   const auto voters = std::ranges::count_if(ring.members, has_vote);
-  if (parting != Parting::lost && 2 * informed <= voters) return announce();
+  if (2 * informed <= voters) return announce();
   departed_ = true;
-  host_.on_departed(parting);
+  host_.on_departed(find_parting(ring, identity_.id).value_or(Parting::removed));
 }
 
 void Membership::announce() {

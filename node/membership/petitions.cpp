@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace gyre {
 namespace {
@@ -21,16 +22,9 @@ void add_request(std::vector<ChangeRequest>& requests, const ChangeRequest& requ
 
 std::optional<Hindrance> Petitions::objection_to(const ChangeRequest& request,
                                                  const Course& course) const {
-  using Kind = ChangeRequest::Kind;
-  const Topology& topology = *context_.standing.topology;
-  if (request.kind == Kind::lose || request.kind == Kind::remove) {
-    const bool begun = topology.member(request.subject)->state == MemberState::leaving;
-    if (!begun && !course.wishes().down.contains(request.subject)) {
-      return Hindrance{Hindrance::Cause::is_up, request.subject};
-    }
-  }
   const bool pending = std::ranges::count(course.wishes().requests, request) > 0;
-  if (topology.ring().joint || request.kind == Kind::lose || !pending) return std::nullopt;
+  if (!pending || request.kind == ChangeRequest::Kind::lose) return std::nullopt;
+  if (context_.standing.topology->ring().joint) return std::nullopt;
   for (const Agenda::Hold& hold : course.feasible_agenda().holds) {
     if (hold.subject == request.subject && !hold.waits) return hold.hindrance;
   }
@@ -38,21 +32,30 @@ std::optional<Hindrance> Petitions::objection_to(const ChangeRequest& request,
 }
 
 bool Petitions::prune(std::vector<ChangeRequest>& requests, const Course& course) {
+  const Topology& topology = *context_.standing.topology;
   const Instant now = context_.runtime.now();
-  const bool overdue = objected_since_ && now - *objected_since_ >= kWithdrawAfter;
-  bool objected = false;
-  const auto dropped = std::erase_if(requests, [&](const ChangeRequest& request) {
-    if (!is_open(request, context_.standing.topology->ring())) return true;
-    const auto objection = objection_to(request, course);
-    objected = objected || objection;
-    if (!objection || !overdue) return false;
+  const auto earlier = std::exchange(objected_since_, {});
+  const auto withdraw = [&](const ChangeRequest& request, const Hindrance& cause) {
     context_.runtime.log(Severity::warning, fmt::format("withdrew the change asked for node {}: {}",
                                                         name_of(request.subject, gossiper_),
-                                                        explain(*objection, gossiper_)));
+                                                        explain(cause, gossiper_)));
     return true;
+  };
+  const Refutation refutation(requests, gossiper_);
+  const auto dropped = std::erase_if(requests, [&](const ChangeRequest& request) {
+    const Member* subject = topology.member(request.subject);
+    if (!is_open(request, topology.ring(), subject)) return true;
+    if (const NodeId alive = refutation.of(request)) {
+      const bool begun = subject->state == MemberState::leaving;
+      return begun || withdraw(request, {Hindrance::Cause::is_up, alive});
+    }
+    const auto objection = objection_to(request, course);
+    if (!objection) return false;
+    const Instant since = earlier.contains(request.subject) ? earlier.at(request.subject) : now;
+    if (now - since >= kWithdrawAfter) return withdraw(request, *objection);
+    objected_since_[request.subject] = since;
+    return false;
   });
-  objected_since_ =
-      objected && !overdue ? std::optional(objected_since_.value_or(now)) : std::nullopt;
   return dropped > 0;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,7 @@ class Petitions {
 
   Context context_;
   const Gossiper& gossiper_;
-  std::optional<Instant> objected_since_;
+  std::map<NodeId, Instant> objected_since_;  // By subject.
 };
 
 }  // namespace gyre

@@ -4,6 +4,15 @@
 #include <utility>
 
 namespace gyre {
+namespace {
+
+// Far more rings than the written-off could have chosen unseen. It differs by proposer, so that if
+// both sides of a split recover, one is ahead when they meet.
+Epoch leap_of(MemberNumber proposer) {
+  return 1000 * (1 + static_cast<std::uint32_t>(proposer) % 1024);
+}
+
+}  // namespace
 
 RingVote::RingVote(const Context& context, RingBallots stored, Callback<Ring> on_chosen)
     : context_(context), ballots_(std::move(stored)), on_chosen_(std::move(on_chosen)) {
@@ -18,20 +27,30 @@ void RingVote::receive(NodeId from, VoteMessage& message) {
 
 bool RingVote::promise(const Ballot& ballot) {
   if (ballot.epoch != context_.standing.epoch() || ballot < ballots_.promised) return false;
+  if (ballot.epoch == chosen_in_) return false;  // It is about to adopt what it chose.
   if (ballots_.promised.epoch != ballot.epoch) ballots_ = {};
+  if (ballot.node != context_.standing.number) yielded_at_ = context_.runtime.now();
+  if (attempt_ && attempt_->ballot < ballot) attempt_.reset();
   ballots_.promised = ballot;
   return true;
 }
 
 void RingVote::handle(NodeId from, const RingPrepare& prepare) {
   if (!promise(prepare.ballot)) return;
-  save_and_reply(from, RingPromise{prepare.ballot, ballots_.accepted, ballots_.ring});
+  save_and_reply(from, RingPromise{prepare.ballot, ballots_.accepted, ballots_.ring,
+                                   ballots_.recoverers, ballots_.leap});
 }
 
 void RingVote::handle(NodeId from, RingAccept& accept) {
   if (!promise(accept.ballot)) return;
-  ballots_.accepted = accept.ballot;
-  ballots_.ring = std::move(accept.ring);
+  if (accept.ring.epoch == accept.ballot.epoch + 1) {
+    ballots_.accepted = accept.ballot;
+    ballots_.ring = std::move(accept.ring);
+  } else {
+    ballots_.leap = std::max(ballots_.leap, accept.ring.epoch);
+    std::erase(ballots_.recoverers, accept.ballot.node);
+    ballots_.recoverers.push_back(accept.ballot.node);
+  }
   save_and_reply(from, RingAccepted{accept.ballot});
 }
 
@@ -40,6 +59,19 @@ void RingVote::save_and_reply(NodeId to, VoteMessage reply) {
                              [this, to, reply = std::move(reply)]() mutable {
                                context_.messenger.send(to, std::move(reply));
                              });
+}
+
+bool RingVote::has_unfinished() const {
+  const Ring& ring = context_.standing.topology->ring();
+  return ballots_.promised.epoch == ring.epoch &&
+         (ballots_.ring || (!ballots_.recoverers.empty() && !ring.joint));
+}
+
+std::optional<Ring> RingVote::unfinished() const {
+  if (!has_unfinished()) return std::nullopt;
+  Ring ring = ballots_.ring.value_or(context_.standing.topology->ring());
+  ring.epoch = context_.standing.epoch() + 1;
+  return ring;
 }
 
 // The proposer.
@@ -76,13 +108,36 @@ bool RingVote::has_quorum() const {
   return attempt_->written_off.empty() ? quorum.reached() : quorum.granted() == quorum.size();
 }
 
+std::vector<NodeId> RingVote::recoverers() const {
+  const Topology& topology = *context_.standing.topology;
+  std::vector<NodeId> ids;
+  for (const auto& [epoch, number] : recoverers_heard_of_) {
+    const Member* member = topology.member(number);
+    if (epoch == topology.epoch() && member != nullptr) ids.push_back(member->id);
+  }
+  return ids;
+}
+
 void RingVote::handle(NodeId from, RingPromise& promise) {
   if (!is_current(promise.ballot) || attempt_->accepting || !attempt_->quorum.grant(from)) return;
-  if (promise.ring && promise.accepted > attempt_->inherited_from) {
+  const bool recovers = !attempt_->written_off.empty();
+  attempt_->promisers.insert(from);
+  for (const MemberNumber number : promise.recoverers) {
+    recoverers_heard_of_.emplace(promise.ballot.epoch, number);
+  }
+  attempt_->leap = std::max(attempt_->leap, promise.leap);
+  if (!recovers && promise.ring && promise.accepted > attempt_->inherited_from) {
     attempt_->inherited_from = promise.accepted;
     attempt_->ring = std::move(*promise.ring);
   }
   if (!has_quorum()) return;
+  if (recovers) {
+    attempt_->ring.epoch =
+        std::max(attempt_->ring.epoch, attempt_->leap) + leap_of(context_.standing.number);
+  } else if (!std::ranges::all_of(recoverers(),
+                                  [&](NodeId id) { return attempt_->promisers.contains(id); })) {
+    return;
+  }
   attempt_->accepting = true;
   ask(RingAccept{attempt_->ballot, attempt_->ring});
 }
@@ -91,6 +146,7 @@ void RingVote::handle(NodeId from, const RingAccepted& accepted) {
   if (!is_current(accepted.ballot) || !attempt_->accepting || !attempt_->quorum.grant(from)) return;
   if (!has_quorum()) return;
   Ring chosen = std::move(attempt_->ring);
+  chosen_in_ = attempt_->ballot.epoch;
   attempt_.reset();
   on_chosen_(std::move(chosen));
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "node/wire/context.hpp"
@@ -14,18 +16,34 @@ inline bool has_vote(const Member& member) {
 }
 
 // Chooses the ring of epoch e+1 by one durable Paxos decision among the members of epoch e (in a
-// joint epoch, the old ones) that are not lost. Any member may propose.
+// joint epoch, the old ones) that are not lost. Any of them may propose.
+//
+// A recovery takes the place of that decision, with a leap of many epochs. It writes some voters
+// off and needs all of the others. Only a ring's proposer can be the first to adopt it, and a node
+// that promises to another drops its own attempt. So once all survivors have promised, none has
+// adopted anything, and a recovery inherits nothing: it only leaps over what the dead may have
+// adopted. Likewise an ordinary attempt that meets a recovery needs the promise of its proposer.
 class RingVote {
  public:
   // `on_chosen` gets the ring that won, which may be another node's proposal.
   RingVote(const Context& context, RingBallots stored, Callback<Ring> on_chosen);
 
-  // Starts an attempt, giving up any earlier one. If some members are `written_off`, it takes all
-  // of the others instead of a majority: that meets every quorum that any of them was part of.
+  // Starts an attempt, giving up any earlier one. It is a recovery if any are `written_off`.
   void propose(Ring next, std::vector<NodeId> written_off = {});
 
   // Asks again the voters that have not answered.
   void repeat();
+
+  // A ring to propose, if this voter holds something that was never decided. Otherwise that would
+  // lie in wait for the next change, however much later.
+  std::optional<Ring> unfinished() const;
+  bool has_unfinished() const;
+
+  // When it last promised to another node.
+  Instant yielded_at() const { return yielded_at_; }
+
+  // Those known to have had a recovery accepted in this epoch.
+  std::vector<NodeId> recoverers() const;
 
   void receive(NodeId from, VoteMessage& message);
 
@@ -38,6 +56,8 @@ class RingVote {
     bool accepting = false;
     Message request;
     Quorum quorum;
+    Epoch leap = 0;
+    std::set<NodeId> promisers;
   };
 
   void handle(NodeId from, const RingPrepare& prepare);
@@ -55,6 +75,9 @@ class RingVote {
   RingBallots ballots_;
   Callback<Ring> on_chosen_;
   std::optional<Attempt> attempt_;
+  std::set<std::pair<Epoch, MemberNumber>> recoverers_heard_of_;
+  Epoch chosen_in_ = 0;
+  Instant yielded_at_ = Instant::min();
 };
 
 }  // namespace gyre

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,24 @@ namespace gyre {
 
 // Whether the ring has neither carried the request out nor cancelled it. A weight stays asked for
 // once it is reached, so that a proposer with old gossip cannot bring an earlier one back for good.
-bool is_open(const ChangeRequest& request, const Ring& ring);
+// `subject` is null if that is no member.
+bool is_open(const ChangeRequest& request, const Ring& ring, const Member* subject);
+
+// Tells which of one node's requests take a subject for dead that has been alive since. A recovery
+// falls as a whole, since the majority may be back.
+class Refutation {
+ public:
+  Refutation(std::span<const ChangeRequest> requests, const Gossiper& gossiper);
+
+  // The node whose life refutes `request`; zero if none does.
+  NodeId of(const ChangeRequest& request) const;
+
+ private:
+  bool has_lived(const ChangeRequest& request) const;
+
+  const Gossiper& gossiper_;
+  NodeId not_lost_;
+};
 
 // All that gossip asks of a ring.
 struct Wishes {

@@ -111,7 +111,9 @@ struct RingPromise {
   Ballot ballot;
   Ballot accepted;
   std::optional<Ring> ring;
-  GYRE_FIELDS(ballot, accepted, ring)
+  std::vector<MemberNumber> recoverers;
+  Epoch leap = 0;
+  GYRE_FIELDS(ballot, accepted, ring, recoverers, leap)
 
   bool well_formed() const { return !ring || !find_flaw(*ring); }
 };

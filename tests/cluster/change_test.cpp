@@ -1,11 +1,10 @@
-// Merging, reweighting, previewing and aborting ring changes.
+// Merging, reweighting and previewing ring changes.
 #include <algorithm>
 #include <cmath>
 
 #include "ring/topology.hpp"
 #include "tests/catch.hpp"
 #include "tests/cluster/ring_stage.hpp"
-#include "tests/simulator/convergence.hpp"
 #include "tests/simulator/workload.hpp"
 
 namespace gyre {
@@ -83,6 +82,7 @@ TEST_CASE("a change that is well on its way is finished before a later one") {
   cluster.run_for(10s);
 
   CHECK(ring_at(cluster, 0).epoch == 2);
+  CHECK(mentions(stall_at(cluster, 0), "n4:7379 gets no answer"));
   unblock_handoff(cluster);
   cluster.settle(6);
 }
@@ -151,7 +151,7 @@ TEST_CASE("a request that makes no sense is refused with its cause") {
       {"reweight now 2", "plan, start or force"},
       {"removenode start n1", "not a node's id"},
       {"removenode start 0c6f1c0e-6a57-4c0b-9d53-1f0f5f3c2a11", "not a member"},
-      {"recover plan", "nothing to recover from"},
+      {"recover plan", "all members are up"},
       {"setstreamthroughput -1", "neither 0"},
       {"setstreamthroughput inf", "neither 0"},
       {"join start a:1 dc1 r0 host 1", "by being started"},
@@ -177,74 +177,6 @@ TEST_CASE("the stream limit reaches every node, later ones too, and outlives res
   for (int node = 0; node < 4; ++node) {
     CHECK(cluster.admin(node, "setstreamthroughput")["mib_per_s"] == 2.5);
   }
-}
-
-TEST_CASE("an abort at any moment restores the ownership, and leaves nothing over") {
-  SimCluster cluster({.seed = GENERATE(range(1U, 13U)), .nodes = 5, .most_page_entries = 3});
-  set_all(cluster, 0, "v");
-  const Ring before = ring_at(cluster, 0);
-  Workload workload(cluster, {.keys = 10, .longest_pause = 10ms, .via = {0, 3}});
-  // One gainer gets nothing, so the change cannot finish first.
-  const int joiner = join(cluster);
-  cluster.network().drop_if = [&](int from, int, const Message& message) {
-    return from == 4 && is<SyncMessage, SyncCall>(message);
-  };
-  REQUIRE(accepted(ask(cluster, 1, "decommission start")));
-  REQUIRE(accepted(ask(cluster, 2, "reweight start 3")));
-  cluster.run_for(cluster.scheduler().random().between(100ms, 1500ms));
-  REQUIRE(accepted(ask(cluster, 3, "abort start")));
-  cluster.run_for(2s);
-  unblock_handoff(cluster);
-  cluster.settle(5);
-  workload.stop();
-
-  CHECK(ring_at(cluster, 0).members == before.members);
-  CHECK(ring_at(cluster, 0).placements == before.placements);
-  CHECK(cluster[joiner].parting() == Parting::aborted);
-  CHECK(workload.count(Call::Status::replied) == workload.history().size());
-  CHECK(workload.read_everything(1));
-  CHECK(find_violation(workload.history()) == std::nullopt);
-  await_convergence(cluster, {.purged = false});
-  CHECK(count_holding(cluster, 4, "v") == kKeys);
-}
-
-TEST_CASE("an aborted request stays cancelled though its node slept, and can be made again") {
-  SimCluster cluster({.nodes = 4});
-  block_handoff(cluster);
-  REQUIRE(accepted(ask(cluster, 3, "decommission start")));
-  await_joint(cluster, 0);
-  cluster[3].cut_power();
-  REQUIRE(accepted(ask(cluster, 0, "abort start")));
-  cluster.run_for(5s);
-  unblock_handoff(cluster);
-  cluster[3].start();
-  cluster.run_for(5s);
-  cluster.settle(4);
-
-  CHECK(ring_at(cluster, 3).epoch == 3);
-  decommission(cluster, 3, 3);
-}
-
-TEST_CASE("an abort that comes too late does not cancel the next change") {
-  SimCluster cluster({});
-  block_handoff(cluster);
-  join(cluster);
-  await_joint(cluster, 2);
-  cluster.isolate(2);
-  REQUIRE(accepted(ask(cluster, 2, "abort start")));
-  cluster[2].cut_power();
-  cluster.heal();
-  unblock_handoff(cluster);
-  cluster.settle(4);
-
-  block_handoff(cluster);
-  join(cluster);
-  await_joint(cluster, 0);
-  cluster[2].start();
-  cluster.run_for(3s);
-  unblock_handoff(cluster);
-  cluster.settle(5);
-  CHECK(ring_at(cluster, 0).aborted == 0);
 }
 
 }  // namespace

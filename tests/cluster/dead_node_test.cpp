@@ -1,4 +1,7 @@
 // Ring changes that meet dead nodes, and those that remove them.
+#include <algorithm>
+#include <map>
+
 #include "tests/catch.hpp"
 #include "tests/cluster/ring_stage.hpp"
 #include "tests/simulator/workload.hpp"
@@ -86,6 +89,45 @@ TEST_CASE("a change is undone soon if it is what keeps keys from their majority"
   CHECK(count_holding(cluster, 0, "v") == kKeys);
 }
 
+TEST_CASE("a change that blocks keys is undone though its dead gainer had synced") {
+  SimCluster cluster({.nodes = 6, .racks = 1, .keyspaces = 1});
+  set_all(cluster, 0, "v");
+  std::map<int, std::vector<int>> before;
+  for (int key = 0; key < kKeys; ++key) before[key] = cluster.replicas(0, key_name(key));
+  cluster.network().drop_if = [](int from, int, const Message& message) {
+    return from == 0 && is<SyncMessage, SyncCall>(message);
+  };
+  REQUIRE(accepted(ask(cluster, 5, "decommission start")));
+  cluster.run_for(5s);
+  kill(cluster, {1, 2});
+  cluster.run_for(30s);
+  long with_majority = 0;
+  long served = 0;
+  for (const auto& [key, replicas] : before) {
+    if (std::ranges::count(replicas, 1) + std::ranges::count(replicas, 2) == 2) continue;
+    ++with_majority;
+    served += cluster.run(0, "GET " + key_name(key)) == "v" ? 1 : 0;
+  }
+  CHECK(served == with_majority);
+  unblock_handoff(cluster);
+  cluster.run_for(30s);
+  CHECK_FALSE(cluster[5].departed());
+}
+
+TEST_CASE("a member that restarts does not bring a dead joiner back") {
+  SimCluster cluster({});
+  block_handoff(cluster);
+  const int joiner = join(cluster);
+  await_joint(cluster, 2);
+  cluster.run_for(1s);
+  kill(cluster, {2, joiner});
+  cluster.run_for(120s);
+  const Epoch epoch = ring_at(cluster, 0).epoch;
+  cluster[2].start();
+  cluster.run_for(10s);
+  CHECK(ring_at(cluster, 0).epoch == epoch);
+}
+
 TEST_CASE("a decommission whose gainer dies is withdrawn, or if forced, waits") {
   const bool forced = GENERATE(false, true);
   SimCluster cluster({.nodes = 4, .racks = 1});
@@ -122,7 +164,7 @@ TEST_CASE("removenode restores three copies, and the node is refused when it ret
   cluster.run_for(3s);
   CHECK(cluster[4].parting() == Parting::removed);
   cluster.restart(4);
-  CHECK(mentions(cluster[4].failure(), "removed from its cluster (by `gyre removenode`)"));
+  CHECK(cluster.run(4, "PING") == "connection refused");
   CHECK(ring_at(cluster, 0) == ring);
   CHECK(count_holding(cluster, 0, "new") == kKeys);
 }

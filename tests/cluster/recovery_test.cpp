@@ -4,16 +4,11 @@
 
 #include "tests/catch.hpp"
 #include "tests/cluster/ring_stage.hpp"
+#include "tests/cluster/stage.hpp"
 #include "tests/simulator/convergence.hpp"
 
 namespace gyre {
 namespace {
-
-std::string recover(SimCluster& cluster, int via, const std::vector<int>& dead) {
-  std::string request = "recover start";
-  for (const int node : dead) request += " " + to_string(id_of(cluster, node));
-  return ask(cluster, via, request);
-}
 
 TEST_CASE("without a majority, only recover changes the ring") {
   SimCluster cluster({});
@@ -55,8 +50,9 @@ TEST_CASE("the lost yield when they return, though they have chosen rings of the
   CHECK(cluster[0].parting() == Parting::lost);
   CHECK(cluster[1].parting() == Parting::lost);
   CHECK(cluster.run(2, "GET key1") == "survivor");
+  CHECK(stored_records(cluster[0]) >= kKeys);
   cluster.restart(0);
-  CHECK(mentions(cluster[0].failure(), "`gyre recover` declared it lost"));
+  CHECK(cluster.run(0, "PING") == "connection refused");
 }
 
 TEST_CASE("survivors serve at once, before the copies are restored") {

@@ -64,12 +64,19 @@ std::string ask(SimCluster& cluster, int via, const std::string& request, int ab
                                       about < 0 ? "" : " " + to_string(id_of(cluster, about))));
 }
 
+std::string recover(SimCluster& cluster, int via, const std::vector<int>& dead,
+                    const std::string& mode) {
+  std::string request = "recover " + mode;
+  for (const int node : dead) request += " " + to_string(id_of(cluster, node));
+  return ask(cluster, via, request);
+}
+
 bool accepted(const std::string& reply) {
   UNSCOPED_INFO(reply);
   return reply.starts_with('{');
 }
 
-void kill(SimCluster& cluster, std::initializer_list<int> nodes) {
+void kill(SimCluster& cluster, const std::vector<int>& nodes) {
   for (const int node : nodes) cluster[node].cut_power();
   cluster.run_for(4s);
 }

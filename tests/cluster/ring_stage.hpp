@@ -1,7 +1,7 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
+#include <vector>
 
 #include "tests/simulator/sim_cluster.hpp"
 
@@ -21,13 +21,15 @@ int join(SimCluster& cluster);
 void decommission(SimCluster& cluster, int node, int members_after);
 
 // Also waits until gossip has found them dead.
-void kill(SimCluster& cluster, std::initializer_list<int> nodes);
+void kill(SimCluster& cluster, const std::vector<int>& nodes);
 
 NodeId id_of(SimCluster& cluster, int node);
 Ring ring_at(SimCluster& cluster, int node);
 
 // The reply to a `GYRE.ADMIN` request, which ends with the id of `about` if that is given.
 std::string ask(SimCluster& cluster, int via, const std::string& request, int about = -1);
+std::string recover(SimCluster& cluster, int via, const std::vector<int>& dead,
+                    const std::string& mode = "start");
 bool accepted(const std::string& reply);
 
 void block_handoff(SimCluster& cluster);

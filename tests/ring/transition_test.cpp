@@ -216,7 +216,7 @@ TEST_CASE("lost members leave only the replica sets whose majority needs them") 
     const ReplicaSet& now = bereft.route(*bereft.keyspace(0), route.range.first).current;
     const auto survivors = std::ranges::count_if(route.current, survives);
     cases.insert(survivors);
-    CHECK(std::ssize(now) == (survivors == 1 ? 1 : 3));
+    CHECK(std::ssize(now) == (survivors <= 1 ? 1 : 3));
     CHECK((survivors >= 2 ? now == route.current : std::ranges::all_of(now, survives)));
     if (survivors == 1) CHECK(contains(route.current, now.front()));
   }

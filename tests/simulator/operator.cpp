@@ -110,7 +110,7 @@ bool Operator::is_gone(int node) {
   const std::string& failure = machine.failure();
   const bool was_to_replace = static_cast<bool>(machine.settings.description.replaces);
   return machine.departed() ||
-         (going_.contains(node) && mentions(failure, "was removed from its cluster")) ||
+
          (was_to_replace && (mentions(failure, "to replace") || mentions(failure, "is up") ||
                              mentions(failure, "must have the same")));
 }
