@@ -96,19 +96,17 @@ void BusyCluster::await_midway(const TestNode& node) {
   REQUIRE(change.at("progress") < 1);
 }
 
-Words BusyCluster::verify() {
+void BusyCluster::verify() {
   await_settled();
-  Words errors;
   if (workload_) {
     workload_->await_progress(20);
     const auto outcome = workload_->finish();
     workload_.reset();
     REQUIRE(find_violation(outcome.history).value_or("linearizable") == "linearizable");
-    errors = outcome.errors;
+    CHECK_THAT(outcome.errors, Catch::Matchers::Equals(Words{}));
   }
   await_exact_copies(*this, keys_);
   REQUIRE_NOTHROW(verify_keys(any_running(*this).address, keys_));
-  return errors;
 }
 
 }  // namespace gyre

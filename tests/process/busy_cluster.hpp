@@ -30,9 +30,9 @@ class BusyCluster : public TestCluster {
   // Until the node sees a change that has moved some of its data, but not all.
   static void await_midway(const TestNode& node);
 
-  // Once the running nodes have settled: the history is linearizable, every key has its value, and
-  // no copy is missing or left over. Returns the errors that clients saw.
-  Words verify();
+  // Once the running nodes have settled: clients saw no error and a linearizable history, every key
+  // has its value, and no copy is missing or left over.
+  void verify();
 
  private:
   std::size_t keys_;
