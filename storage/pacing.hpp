@@ -34,8 +34,9 @@ inline Duration bulk_write_pause(int level0_files) {
 // threads wait out whole time slices behind it.
 class Courtesy {
  public:
+  static constexpr std::size_t kBytesPerTurn = std::size_t{64} << 10U;
+
   void count(std::size_t bytes) {
-    constexpr std::size_t kBytesPerTurn = std::size_t{64} << 10U;
     bytes_ += bytes;
     if (bytes_ < kBytesPerTurn) return;
     bytes_ = 0;

@@ -9,6 +9,7 @@
 
 #include "storage/key_order.hpp"
 #include "storage/ledger.hpp"
+#include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
@@ -142,6 +143,8 @@ void TableSet::write(leveldb::WriteBatch* batch) {
 // In key order, which costs LevelDB a fraction of random inserts.
 void TableSet::insert(const Segment& segment, absl::FunctionRef<void(double)> between_batches) {
   leveldb::WriteBatch batch;
+  Courtesy courtesy;
+  std::size_t unreported = 0;
   const auto edits = net_effect(segment);
   for (std::size_t i = 0; i < edits.size(); ++i) {
     const auto& [key, value] = edits[i];
@@ -152,9 +155,14 @@ void TableSet::insert(const Segment& segment, absl::FunctionRef<void(double)> be
       // A deletion that hides nothing can sink to the last level, where no compaction drops it.
       batch.Delete(slice_of(key));
     }
-    if (batch.ApproximateSize() < kBatchBytes) continue;
+    const std::size_t bytes = batch.ApproximateSize();
+    if (bytes < Courtesy::kBytesPerTurn) continue;
     write(&batch);
     batch.Clear();
+    courtesy.count(bytes);
+    unreported += bytes;
+    if (unreported < kBatchBytes) continue;
+    unreported = 0;
     env_.throw_write_failure();
     between_batches(static_cast<double>(i) / static_cast<double>(edits.size()));
   }

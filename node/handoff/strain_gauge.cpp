@@ -22,6 +22,11 @@ constexpr std::uint32_t kLeastSamples = 10;
 constexpr std::uint32_t kWantedSamples = 1000;  // In a window.
 constexpr std::uint32_t kMostStride = 32;
 
+// The usual p99 is the median of that of the last few periods, each of at least this much.
+constexpr std::size_t kUsualPeriods = 5;
+constexpr Duration kUsualPeriod = 500ms;
+constexpr std::uint32_t kUsualSamples = 100;
+
 constexpr unsigned kStepBits = 4;
 constexpr std::uint64_t kSteps = 1U << kStepBits;
 
@@ -58,22 +63,12 @@ void StrainGauge::Histogram::add(Duration latency) {
   const auto doublings = static_cast<std::uint64_t>(std::bit_width(micros)) - kStepBits - 1;
   const auto bucket = doublings * kSteps + (micros >> doublings) - kSteps;
   ++counts_[std::min<std::size_t>(bucket, counts_.size() - 1)];
-  ++total_;
-}
-
-void StrainGauge::Histogram::fade() {
-  constexpr double kKept = 0.75;
-  constexpr double kEnough = 1000;
-  if (total_ < kEnough) return;
-  for (auto& count : counts_) count *= kKept;
-  total_ *= kKept;
+  ++size_;
 }
 
 Duration StrainGauge::Histogram::p99() const {
-  constexpr double kLeast = 50;
-  if (total_ < kLeast) return Duration::max();
   std::size_t above = counts_.size();
-  for (double slower = 0; above > 1 && slower + counts_[above - 1] <= total_ / 100; --above) {
+  for (std::uint32_t slower = 0; above > 1 && slower + counts_[above - 1] <= size_ / 100; --above) {
     slower += counts_[above - 1];
   }
   return Duration(((kSteps + above % kSteps) << (above / kSteps)) - kSteps);
@@ -89,7 +84,7 @@ void StrainGauge::record(Instant submitted) {
   const Duration latency = now - submitted;
   const Duration lull = rest_of_lull(context_.standing);
   if (!moving_ || (lull > 0s && lull < kLull - kLullSettling)) {
-    usual_.add(latency);
+    undisturbed_.add(latency);
   } else {
     ++window_.judged;
     window_.slow += latency > slow_above_ ? 1 : 0;
@@ -114,12 +109,22 @@ void StrainGauge::close_window(Instant now) {
     if (moving_ && slow_above_ == Duration::max()) strain = kBearableStrain;
   }
   context_.standing.set_strain(strain, now + kLongestWindow + 2 * kWindow);
+  update_usual(now);
+}
 
-  const Duration p99 = usual_.p99();
-  slow_above_ = p99 == Duration::max() ? p99 : p99 + p99 / 5;
-  if (now - faded_ < kLullPeriod) return;
-  faded_ = now;
-  usual_.fade();
+// A median soon forgets an earlier load, and takes no notice of one bad moment.
+void StrainGauge::update_usual(Instant now) {
+  if (now < undisturbed_since_ + kUsualPeriod || undisturbed_.size() < kUsualSamples ||
+      (moving_ && rest_of_lull(context_.standing) > 0s)) {
+    return;
+  }
+  undisturbed_since_ = now;
+  if (recent_p99s_.size() == kUsualPeriods) recent_p99s_.pop_front();
+  recent_p99s_.push_back(std::exchange(undisturbed_, {}).p99());
+  auto sorted = recent_p99s_;
+  std::ranges::sort(sorted);
+  const Duration usual = sorted[(sorted.size() - 1) / 2];
+  slow_above_ = usual + usual / 10;
 }
 
 }  // namespace gyre

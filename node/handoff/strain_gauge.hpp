@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <memory>
 
 #include "node/runtime/operation.hpp"
@@ -9,7 +10,7 @@
 
 namespace gyre {
 
-// At this strain, the 99th percentile is a fifth above the usual one.
+// At this strain, the 99th percentile is a tenth above the usual one.
 inline constexpr std::uint16_t kBearableStrain = 10;
 
 // Load may change during a long move, so what is usual has to be measured again. For that, nodes
@@ -17,7 +18,7 @@ inline constexpr std::uint16_t kBearableStrain = 10;
 // much is left of the present one, if any.
 Duration rest_of_lull(const Standing& standing);
 
-// Times a sample of this node's client commands, and sets its Strain: how many take much longer
+// Times a sample of this node's client commands, and sets its Strain: how many take longer
 // than the 99th percentile does while no data moves.
 class StrainGauge {
  public:
@@ -32,17 +33,16 @@ class StrainGauge {
  private:
   class Timed;
 
-  // Recent latencies, in buckets that are a sixteenth of a doubling wide.
+  // Latencies, in buckets that are a sixteenth of a doubling wide.
   class Histogram {
    public:
     void add(Duration latency);
-    void fade();
-    // Duration::max() while it has too few.
+    std::uint32_t size() const { return size_; }
     Duration p99() const;
 
    private:
-    std::array<double, 400> counts_{};
-    double total_ = 0;
+    std::array<std::uint32_t, 400> counts_{};
+    std::uint32_t size_ = 0;
   };
 
   struct Window {
@@ -55,13 +55,15 @@ class StrainGauge {
   std::unique_ptr<Operation> timed(std::unique_ptr<Operation> operation);
   void record(Instant submitted);
   void close_window(Instant now);
+  void update_usual(Instant now);
 
   Context context_;
   std::uint32_t stride_ = 1;
   std::uint32_t unwatched_ = 0;
   bool moving_ = false;
-  Histogram usual_;
-  Instant faded_ = context_.runtime.now();
+  Histogram undisturbed_;
+  Instant undisturbed_since_ = context_.runtime.now();
+  std::deque<Duration> recent_p99s_;
   Duration slow_above_ = Duration::max();
   Window window_{context_.runtime.now()};
 };

@@ -23,7 +23,7 @@ constexpr Duration kClientsGone = 1s;
 
 // Each page holds up the commands that meet it, so among clients pages are small and frequent.
 constexpr std::uint64_t kPagesPerSecond = 25;
-constexpr std::uint64_t kPagesPerSecondAmongClients = 200;
+constexpr std::uint64_t kPagesPerSecondAmongClients = 60;
 constexpr std::uint64_t kLeastPageBytes = std::uint64_t{4} << 10U;
 
 }  // namespace

@@ -209,10 +209,14 @@ void Round::propose(const Merged& merged, Execution execution) {
   }
   results_ = std::move(execution.results);
   carried_rows_ = changed_rows(head);
+  // A Commit would overtake an Accept that was sent at leisure.
+  const bool may_wait =
+      retries_ == 0 && carried_rows_.empty() && encoded.size() < kBulkMessageBytes;
   open_request(Phase::accepting, encoded.size() + carried_rows_.size() * kRowBytes);
   request_ = ReplicaRequest(
       Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty(), grows_});
   quorum_ = replicas();
+  if (may_wait) return quorum_.ask_all_sparingly(context_.messenger, request_);
   quorum_.ask_all(context_.messenger, request_);
 }
 

@@ -11,6 +11,8 @@ namespace {
 // Sending a long turn's messages in parts lets the peer start on them.
 constexpr std::size_t kFullFrameBytes = std::size_t{128} << 10U;
 
+constexpr Duration kLeisure = 10ms;
+
 constexpr Duration kLatenessMemory = 1s;
 
 // A node back from such a silence is behind and has a cold cache, so it is asked last for a while.
@@ -70,6 +72,24 @@ std::size_t Messenger::send(NodeId to, const Message& message, Lane lane) {
   return bytes;
 }
 
+void Messenger::send_at_leisure(NodeId to, const Message& message) {
+  const auto found = links_.find(to);
+  if (to == standing_.id || found == links_.end()) {
+    send(to, message);
+    return;
+  }
+  Link& link = found->second;
+  if (link.leisurely_frame.empty()) {
+    begin(link.leisurely_frame, to);
+    // All nodes send at the same moments, so the receiver needs one fsync for them.
+    runtime_.after(kLeisure - Duration(standing_.counter() % kLeisure.count()),
+                   [this, &link] { flush(link, Lane::small, link.leisurely_frame); });
+  }
+  append_message(link.leisurely_frame, message);
+  if (link.leisurely_frame.size() >= kFullFrameBytes)
+    flush(link, Lane::small, link.leisurely_frame);
+}
+
 void Messenger::send_directly(const Peer& to, const Message& message) {
   std::string frame;
   begin(frame, to.id);
@@ -125,7 +145,10 @@ void Messenger::begin(std::string& frame, NodeId to) const {
 }
 
 void Messenger::flush(Link& link, Lane lane) {
-  auto& frame = link.frames[index_of(lane)];
+  flush(link, lane, link.frames[index_of(lane)]);
+}
+
+void Messenger::flush(const Link& link, Lane lane, std::string& frame) {
   if (!frame.empty()) network_.send(link.address, lane, std::exchange(frame, {}));
 }
 

@@ -25,6 +25,9 @@ class Messenger {
   std::size_t send(NodeId to, const Message& message, Lane lane = Lane::small);
   void send(NodeId to, Message&& message);
 
+  // For a small message that nobody waits for. It goes within 10 ms, with all others of its kind.
+  void send_at_leisure(NodeId to, const Message& message);
+
   // Sends a frame of its own at once, to an address rather than to a known node.
   void send_directly(const Peer& to, const Message& message);
 
@@ -45,6 +48,7 @@ class Messenger {
   struct Link {
     std::string address;
     std::array<std::string, 2> frames;  // By lane.
+    std::string leisurely_frame;
     bool late = false;
     Instant last_heard = Instant::min();
     Instant last_late = Instant::min();
@@ -52,6 +56,7 @@ class Messenger {
 
   void begin(std::string& frame, NodeId to) const;
   void flush(Link& link, Lane lane);
+  void flush(const Link& link, Lane lane, std::string& frame);
   void flush_soon();
 
   Runtime& runtime_;

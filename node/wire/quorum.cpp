@@ -40,13 +40,25 @@ void Quorum::ask_all(Messenger& messenger, const Message& request) {
   }
 }
 
+void Quorum::ask_all_sparingly(Messenger& messenger, const Message& request) {
+  const bool suffice = majorities([&](const Voter& voter) {
+    return voter.in_both() && messenger.last_late(voter.id) == Instant::min();
+  });
+  for (auto& voter : voters_) {
+    if (!suffice || voter.in_both()) continue;
+    voter.state = State::asked;
+    messenger.send_at_leisure(voter.id, request);
+  }
+  ask_all(messenger, request);
+}
+
 // Each node prefers its successors: its requests share frames, and no node is everyone's choice.
 void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
   for (auto& voter : voters_) voter.last_late = messenger.last_late(voter.id);
   // A replica that is still being filled would differ from the others, and turn a read into a
   // round.
   const auto rank = [](const Voter& voter) {
-    return std::tuple(voter.last_late, !(voter.in_current && voter.in_next), voter.distance);
+    return std::tuple(voter.last_late, !voter.in_both(), voter.distance);
   };
   std::sort(voters_.begin(), voters_.end(),
             [&](const Voter& a, const Voter& b) { return rank(a) < rank(b); });

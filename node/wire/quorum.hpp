@@ -16,6 +16,10 @@ class Quorum {
 
   void ask_all(Messenger& messenger, const Message& request);
 
+  // Likewise, but where those in both sets suffice, the others are asked at leisure. So a moving
+  // range costs a write no more prompt messages and fsyncs than a settled one.
+  void ask_all_sparingly(Messenger& messenger, const Message& request);
+
   // Asks just enough nodes: those in both sets first, then this one, and those recently late last.
   void ask_fewest(Messenger& messenger, const Message& request);
 
@@ -69,6 +73,8 @@ class Quorum {
     bool in_next = false;
     State state = State::unasked;
     Instant last_late;
+
+    bool in_both() const { return in_current && in_next; }
   };
 
   bool settle(NodeId node, State state);

@@ -201,25 +201,56 @@ TEST_CASE("damage below a checkpoint is mended, and damage to the checkpoint onl
   finish_join(cluster);
 }
 
+// How often a record on its disk is replaced by an older version.
+std::shared_ptr<int> count_setbacks(Machine& machine) {
+  const auto setbacks = std::make_shared<int>();
+  machine.drive.on_edit = [setbacks,
+                           last = std::map<std::string, Ballot>()](const Edit& edit) mutable {
+    if (!is_record_key(edit.key)) return;
+    const Ballot version = decode_record(edit.value.value()).value().version;
+    *setbacks += version < std::exchange(last[std::string(edit.key)], version) ? 1 : 0;
+  };
+  return setbacks;
+}
+
 TEST_CASE("a page does not replace what was written and evicted while the gainer looked") {
   SimCluster cluster(
       {.seed = GENERATE(1U, 2U, 3U), .racks = 1, .cache_bytes = 1000, .segment_bytes = 2000});
   fill(cluster, 200, 10);
   start_joiner(cluster);
   cluster[kJoiner].disk().most_scan = 200ms;
-  std::map<std::string, Ballot, std::less<>> highest;
-  int replaced = 0;
-  cluster[kJoiner].drive.on_edit = [&](const Edit& edit) {
-    if (!is_record_key(edit.key)) return;
-    const Ballot version = decode_record(edit.value.value()).value().version;
-    replaced += version < std::exchange(highest[std::string(edit.key)], version) ? 1 : 0;
-  };
+  const auto setbacks = count_setbacks(cluster[kJoiner]);
   await_records(cluster, kJoiner, 1);
 
   for (int key = 0; key < 200; ++key) cluster.run(0, "SET k" + std::to_string(key) + " new");
 
   finish_join(cluster);
-  CHECK(replaced == 0);
+  CHECK(*setbacks == 0);
+}
+
+TEST_CASE("a late Accept does not replace a newer head that came in a page") {
+  SimCluster cluster({.racks = 1});
+  fill(cluster, 20, 10);
+  cluster.network().drop_if = [](int, int to, const Message& message) {
+    return is_call<Fetch>(message) ||
+           (to == kJoiner && std::holds_alternative<ReplicaRequest>(message));
+  };
+  start_joiner(cluster);
+  const auto setbacks = count_setbacks(cluster[kJoiner]);
+  cluster.run_for(1s);
+  for_keys(cluster, 0, "SET", "k", 20, {"first"});
+  for_keys(cluster, 0, "SET", "k", 20, {"second"});
+  cluster.run_for(50ms);
+  // The joint epoch goes on, as no vote can end it.
+  cluster.network().drop_if = [](int, int, const Message& message) {
+    return std::holds_alternative<VoteMessage>(message);
+  };
+  await_records(cluster, kJoiner, 5);
+
+  cluster.network().deliver_dropped();
+  cluster.run_for(100ms);
+
+  CHECK(*setbacks == 0);
 }
 
 // Asks the joiner alone for every key, as node 0, and counts those that it says it lacks.
@@ -362,6 +393,24 @@ TEST_CASE("a stall is named, and ends with its cause") {
   cluster[kJoiner].room = Room::ample;
   CHECK(eventually(cluster, 5s, [&] { return stall().empty(); }));
   finish_join(cluster);
+}
+
+TEST_CASE("a write to a moving range waits for no replica that is silent") {
+  SimCluster cluster({.racks = 1});
+  fill(cluster, 100, 10);
+  cluster.network().drop_if = [](int, int, const Message& message) {
+    return is_call<Fetch>(message);
+  };
+  start_joiner(cluster);
+  cluster.run_for(1s);
+  REQUIRE(cluster[0].stored_ring()->joint);
+
+  cluster[1].freeze();
+  for (int key = 0; key < 100; ++key) {
+    const Duration began = cluster.scheduler().now();
+    REQUIRE(cluster.run(0, "SET k" + std::to_string(key) + " new") == "OK");
+    REQUIRE(cluster.scheduler().now() - began < (key < 10 ? 60ms : 10ms));
+  }
 }
 
 // One client that sends a command whenever the last is answered.
