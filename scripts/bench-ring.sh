@@ -14,7 +14,7 @@ Usage: scripts/bench-ring.sh [OPTIONS]
 Times a fourth Gyre node joining three, with no stream limit, from the start of its process until
 the ring has settled. It fetches and fsyncs three quarters of the keys. Beside it, a Valkey Cluster
 of three primaries, in memory and without replicas, moves a quarter of them to a fourth. Then it
-compares clients' usual p99 with that during a join under the default limit.
+compares clients' p99 before, during and after a join under the default limit.
 
   --keys N        Keys (default 1000000)
   --value-size N  Incompressible bytes in a value, at least 16 (default 100)
@@ -160,7 +160,7 @@ time_gyre() {
 
 # Arguments: the workload and the number of connections.
 time_clients() {
-  local client=(--ports="$ports" --workload="$1" --connections="$2") usual
+  local client=(--ports="$ports" --workload="$1" --connections="$2") usual after
   say "Joining under $2 connections of $1"
   drop_fourth
   cli 0 GYRE.ADMIN setstreamthroughput "$default_limit" >/dev/null
@@ -171,9 +171,13 @@ time_clients() {
   local pid=$!
   join_fourth
   kill "$pid" && wait "$pid"
-  echo "${1^^} $2 $usual $(<"$work/during") $took" | awk '{
-    printf "%-5s %2d connections | %7.0f %6.2f | %7.0f %6.2f | %5.2fx %7.1f %6d\n",
-      $1, $2, $3, $5, $7, $9, $9 / $5, $11, $6 + $10 }' >>"$work/latency"
+  await_idle
+  fill "$ports"
+  await_idle
+  after=$(load "${client[@]}" --seconds="${option[seconds]}")
+  echo "${1^^} $2 $usual $(<"$work/during") $after $took" | awk '{
+    printf "%-5s %2d connections | %7.0f %6.2f | %7.0f %6.2f %5.2fx %7.1f | %7.0f %6.2f | %6d\n",
+      $1, $2, $3, $5, $7, $9, $9 / $5, $15, $11, $13, $6 + $10 + $14 }' >>"$work/latency"
 }
 
 # Arguments: the source, the target, and the first and last slot.
@@ -243,9 +247,12 @@ start_filled_gyre
 default_limit=$(figure 0 setstreamthroughput mib_per_s)
 time_gyre
 if [[ ${option[no-latency]} == no ]]; then
-  printf '\n%-20s | %-14s | %-14s |\n%-20s | %7s %6s | %7s %6s | %6s %7s %6s\n' \
-    "Limit $default_limit MiB/s" Usually 'During a join' 'p99 in ms' ops/s p99 ops/s p99 ratio seconds errors \
-    >"$work/latency"
+  {
+    printf '\n%-20s | %-14s | %-29s | %-14s |\n' \
+      "Limit $default_limit MiB/s" 'Three nodes' 'During the join' 'Four nodes'
+    printf '%-20s | %7s %6s | %7s %6s %6s %7s | %7s %6s | %6s\n' \
+      'p99 in ms' ops/s p99 ops/s p99 ratio seconds ops/s p99 errors
+  } >"$work/latency"
   time_clients mixed 4
   time_clients mixed 50
 fi
