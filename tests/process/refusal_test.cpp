@@ -84,8 +84,9 @@ TEST_CASE("malformed or oversize input on the peer port is dropped, and the node
 
   {
     zmq::context_t context;
-    zmq::socket_t peer(context, zmq::socket_type::dealer);
+    zmq::socket_t peer(context, zmq::socket_type::push);
     peer.set(zmq::sockopt::linger, 10'000);
+    peer.set(zmq::sockopt::sndtimeo, 10'000);
     peer.connect("tcp://127.0.0.1:" + std::to_string(port));
     // Empty; then MessagePack that announces 4 billion items or bytes, or nests without end.
     Words frames{"", "\xdd\xff\xff\xff\xff", "\xc6\xff\xff\xff\xff", std::string(100'000, '\x91')};
