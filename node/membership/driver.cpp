@@ -48,7 +48,7 @@ void Driver::tick() {
     patience_ = kFirstPatience;
   }
   if (held_) return;
-  if (now < std::max(propose_at_, vote_.yielded_at() + kStepInAfter)) return vote_.repeat();
+  if (now < propose_at_ || vote_.is_yielding()) return vote_.repeat();
   auto next = step == Course::Step::finish_vote ? vote_.unfinished() : ahead.ring_after(step);
   if (!next) {
     gathered_ = ahead.wishes();

@@ -6,11 +6,19 @@
 namespace gyre {
 namespace {
 
-// Far more rings than the written-off could have chosen unseen. It differs by proposer, so that if
-// both sides of a split recover, one is ahead when they meet.
-Epoch leap_of(MemberNumber proposer) {
-  return 1000 * (1 + static_cast<std::uint32_t>(proposer) % 1024);
+// Past far more rings than the written-off could have chosen unseen. Where it lands differs by
+// proposer, so that if both sides of a split recover, one is ahead when they meet.
+Epoch leap_from(Epoch epoch, MemberNumber proposer) {
+  constexpr Epoch kLeast = 1000;
+  constexpr Epoch kStride = 100'000;
+  constexpr Epoch kApart = 50;
+  return ((epoch + kLeast) / kStride + 1) * kStride +
+         static_cast<std::uint32_t>(proposer) * kApart % kStride;
 }
+
+// Doubles with each rival in an epoch, so that however slow a vote is, one gets the time for it.
+constexpr Duration kFirstYield = 1s;
+constexpr unsigned kMostYieldDoublings = 5;
 
 }  // namespace
 
@@ -28,8 +36,16 @@ void RingVote::receive(NodeId from, VoteMessage& message) {
 bool RingVote::promise(const Ballot& ballot) {
   if (ballot.epoch != context_.standing.epoch() || ballot < ballots_.promised) return false;
   if (ballot.epoch == chosen_in_) return false;  // It is about to adopt what it chose.
-  if (ballots_.promised.epoch != ballot.epoch) ballots_ = {};
-  if (ballot.node != context_.standing.number) yielded_at_ = context_.runtime.now();
+  if (ballots_.promised.epoch != ballot.epoch) {
+    ballots_ = {};
+    rivals_ = 0;
+  }
+  if (ballot.node != context_.standing.number) {
+    if (ballot != ballots_.promised) ++rivals_;
+    const Duration yield =
+        kFirstYield * (1U << std::min(std::max(rivals_, 1U) - 1, kMostYieldDoublings));
+    yields_until_ = context_.runtime.now() + context_.runtime.random().between(yield, 2 * yield);
+  }
   if (attempt_ && attempt_->ballot < ballot) attempt_.reset();
   ballots_.promised = ballot;
   return true;
@@ -61,6 +77,11 @@ void RingVote::save_and_reply(NodeId to, VoteMessage reply) {
                              });
 }
 
+bool RingVote::is_yielding() const {
+  return ballots_.promised.epoch == context_.standing.epoch() &&
+         context_.runtime.now() < yields_until_;
+}
+
 bool RingVote::has_unfinished() const {
   const Ring& ring = context_.standing.topology->ring();
   return ballots_.promised.epoch == ring.epoch &&
@@ -77,6 +98,10 @@ std::optional<Ring> RingVote::unfinished() const {
 // The proposer.
 
 void RingVote::propose(Ring next, std::vector<NodeId> written_off) {
+  // Its own promise may come after those of a majority.
+  for (const MemberNumber number : ballots_.recoverers) {
+    recoverers_heard_of_.emplace(ballots_.promised.epoch, number);
+  }
   attempt_ = {context_.standing.fresh_ballot(), std::move(next), std::move(written_off)};
   ask(RingPrepare{attempt_->ballot});
 }
@@ -133,7 +158,7 @@ void RingVote::handle(NodeId from, RingPromise& promise) {
   if (!has_quorum()) return;
   if (recovers) {
     attempt_->ring.epoch =
-        std::max(attempt_->ring.epoch, attempt_->leap) + leap_of(context_.standing.number);
+        leap_from(std::max(attempt_->ring.epoch, attempt_->leap), context_.standing.number);
   } else if (!std::ranges::all_of(recoverers(),
                                   [&](NodeId id) { return attempt_->promisers.contains(id); })) {
     return;

@@ -39,8 +39,8 @@ class RingVote {
   std::optional<Ring> unfinished() const;
   bool has_unfinished() const;
 
-  // When it last promised to another node.
-  Instant yielded_at() const { return yielded_at_; }
+  // It has promised to another node, which should be given time to finish.
+  bool is_yielding() const;
 
   // Those known to have had a recovery accepted in this epoch.
   std::vector<NodeId> recoverers() const;
@@ -77,7 +77,8 @@ class RingVote {
   std::optional<Attempt> attempt_;
   std::set<std::pair<Epoch, MemberNumber>> recoverers_heard_of_;
   Epoch chosen_in_ = 0;
-  Instant yielded_at_ = Instant::min();
+  unsigned rivals_ = 0;
+  Instant yields_until_ = Instant::min();
 };
 
 }  // namespace gyre

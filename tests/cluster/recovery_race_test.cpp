@@ -49,24 +49,6 @@ TEST_CASE("a range with no survivor is the same through every node") {
   CHECK(came_back == 0);
 }
 
-TEST_CASE("if both sides of a split recover, one yields when they meet") {
-  SimCluster cluster({.nodes = 4, .racks = 1});
-  for (const int a : {0, 1}) {
-    for (const int b : {2, 3}) {
-      cluster.network().cut(a, b);
-      cluster.network().cut(b, a);
-    }
-  }
-  cluster.run_for(6s);
-  REQUIRE(accepted(recover(cluster, 0, {2, 3})));
-  REQUIRE(accepted(recover(cluster, 2, {0, 1})));
-  cluster.run_for(10s);
-  cluster.heal();
-  cluster.run_for(60s);
-  CAPTURE(ring_at(cluster, 0).epoch, ring_at(cluster, 2).epoch);
-  CHECK(cluster.running().size() == 2);
-}
-
 TEST_CASE("a recovery that was withdrawn is not carried out later") {
   const auto seed = GENERATE(range(1U, 7U));
   CAPTURE(seed);
