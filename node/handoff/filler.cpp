@@ -88,6 +88,7 @@ void Filler::pull_page(Workers::iterator worker) {
     const std::uint32_t bytes = page_bytes();
     const std::size_t deposit = last_page_bytes_ > 0 ? last_page_bytes_ : bytes;
     throttle_.charge(deposit);
+    worker->pull.set_least_patience(4 * slowest_page_);
     worker->pull.pull_page(
         [this, worker, deposit, asked = runtime_.now()](const KeySpan& synced) {
           throttle_.settle(deposit, worker->pull.last_attempt().received_bytes);
@@ -109,6 +110,7 @@ void Filler::on_page(Workers::iterator worker, const KeySpan& synced, Duration t
   prompt_page_bytes_ = took > kPromptPage
                            ? std::max(prompt_page_bytes_ - prompt_page_bytes_ / 8, kFirstPageBytes)
                            : std::min(prompt_page_bytes_ + prompt_page_bytes_ / 8, kMostPageBytes);
+  slowest_page_ = std::max(took, slowest_page_ - slowest_page_ / 16);
   recent_bytes_ = recent_bytes() + static_cast<double>(attempt.received_bytes);
   last_progress_ = runtime_.now();
   last_failure_ = {};

@@ -52,6 +52,8 @@ class Filler {
   std::size_t last_page_bytes_ = 0;
   std::uint32_t prompt_page_bytes_;  // What the network and the disks pass without long delay.
 
+  Duration slowest_page_{};  // Of late.
+
   Instant began_ = runtime_.now();
   Instant last_progress_ = began_;
   double recent_bytes_ = 0;  // As of the last progress, with older ones counting less.

@@ -21,24 +21,24 @@ Handoff::Handoff(Sync& sync, HandoffMarks marks, Task on_synced)
 void Handoff::on_ring_adopted() {
   Standing& standing = context_.standing;
   filler_.reset();
+  wiper_.reset();
   sweeper_.reset();
-  throttle_.reset();
-  removing_old_copies_ = false;
-  apply_limit();
+  fill_throttle_.reset();
+  sweep_throttle_.reset();
   gauge_.set_moving(standing.topology->ring().joint);
   if (marks_.wiped > marks_.synced && marks_.wiped != standing.epoch()) {
     context_.store.erase(kCheckpointKey);
   }
   standing.gains_wiped = marks_.wiped == standing.epoch();
   if (standing.topology->member(standing.id) == nullptr) return;
-  if (!standing.topology->ring().joint || marks_.synced == standing.epoch()) {
-    return remove_old_copies();
-  }
+  // Also while it fills, for which it may need their room.
+  remove_old_copies();
+  if (!standing.topology->ring().joint || marks_.synced == standing.epoch()) return;
   if (standing.gains_wiped) return begin_sync();
 
   // What is left there from an earlier time may be older than a deletion. The mark is synced before
   // the ranges open, or a restart would wipe what they had accepted.
-  sweeper_.emplace(sync_, sync_.zones.spans_gained(), [this](const KeySpan&) {
+  wiper_.emplace(sync_, sync_.zones.spans_gained(), [this](const KeySpan&) {
     marks_.wiped = context_.standing.epoch();
     save_marks_then([this] {
       context_.standing.gains_wiped = true;
@@ -48,7 +48,7 @@ void Handoff::on_ring_adopted() {
 }
 
 void Handoff::begin_sync() {
-  filler_.emplace(sync_, throttle_, [this] { finish_sync(); });
+  filler_.emplace(sync_, fill_throttle_, [this] { finish_sync(); });
 }
 
 void Handoff::finish_sync() {
@@ -57,13 +57,10 @@ void Handoff::finish_sync() {
   save_marks_then([this] {
     synced_epoch_ = marks_.synced;
     on_synced_();
-    remove_old_copies();
   });
 }
 
 void Handoff::remove_old_copies() {
-  removing_old_copies_ = true;
-  apply_limit();
   sweeper_.emplace(
       sync_, sync_.zones.spans_not_held(),
       [this](const KeySpan& erased) {
@@ -72,24 +69,21 @@ void Handoff::remove_old_copies() {
       },
       [this](std::size_t erased_bytes, Callback<std::size_t> go) {
         gauge_.set_moving(true);
-        throttle_.charge(erased_bytes);
-        throttle_.when_free([this, go = std::move(go)]() mutable { go(throttle_.page_bytes()); });
+        sweep_throttle_.charge(erased_bytes);
+        sweep_throttle_.when_free(
+            [this, go = std::move(go)]() mutable { go(sweep_throttle_.page_bytes()); });
       });
 }
 
 void Handoff::set_limit(std::uint64_t bytes_per_second) {
-  limit_ = bytes_per_second;
-  sync_.handing_over.set(limit_);
-  apply_limit();
-}
-
-void Handoff::apply_limit() {
-  throttle_.set_ceiling(removing_old_copies_ && limit_ != 0 ? std::max(limit_, kLeastSweepCeiling)
-                                                            : limit_);
+  sync_.handing_over.set(bytes_per_second);
+  fill_throttle_.set_ceiling(bytes_per_second);
+  sweep_throttle_.set_ceiling(
+      bytes_per_second == 0 ? 0 : std::max(bytes_per_second, kLeastSweepCeiling));
 }
 
 void Handoff::on_loss() {
-  if (removing_old_copies_) remove_old_copies();
+  if (sweeper_) remove_old_copies();
 }
 
 void Handoff::save_marks_then(Task then) {

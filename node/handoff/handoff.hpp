@@ -31,14 +31,15 @@ class Handoff {
   // These two tell it how clients fare, here and on the other nodes.
   StrainGauge& gauge() { return gauge_; }
   void hear(const Strain& strain) {
-    if (strain) throttle_.hear(*strain);
+    if (!strain) return;
+    fill_throttle_.hear(*strain);
+    sweep_throttle_.hear(*strain);
   }
 
  private:
   void begin_sync();
   void finish_sync();
   void remove_old_copies();
-  void apply_limit();
   void save_marks_then(Task then);
 
   Sync& sync_;
@@ -46,12 +47,12 @@ class Handoff {
   HandoffMarks marks_;
   Epoch synced_epoch_;
   Task on_synced_;
-  std::uint64_t limit_ = 0;
   StrainGauge gauge_{context_};
-  Throttle throttle_{context_};
+  Throttle fill_throttle_{context_};
+  Throttle sweep_throttle_{context_};
+  std::optional<Sweeper> wiper_;
   std::optional<Filler> filler_;
-  std::optional<Sweeper> sweeper_;
-  bool removing_old_copies_ = false;
+  std::optional<Sweeper> sweeper_;  // Of old copies.
 };
 
 }  // namespace gyre

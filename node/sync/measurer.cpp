@@ -12,11 +12,13 @@ constexpr std::size_t kSampleBytes = std::size_t{64} << 10U;
 }  // namespace
 
 void Measurer::receive(const Caller& caller) {
-  if (serving_ >= kMostServing) return sync_.exchange.answer(caller, Declined{});
-  ++serving_;
+  if (serving_.size() >= kMostServing && !serving_.contains(caller.node)) {
+    return sync_.exchange.answer(caller, Declined{});
+  }
+  if (!serving_.insert_or_assign(caller.node, caller.id).second) return;
   // So the scans meet all that was accepted in earlier epochs.
   sync_.context.store.when_all_synced(
-      [this, job = Job{caller, sync_.context.standing.epoch(), sync_.shard.replica.doubts()}] {
+      [this, job = Job{caller.node, sync_.context.standing.epoch(), sync_.shard.replica.doubts()}] {
         sample_from(job, span_of_all_data().begin);
       });
 }
@@ -56,11 +58,11 @@ std::uint64_t Measurer::extrapolate(const ScanPage& sample, const KeySpan& keysp
 }
 
 void Measurer::finish(Job job) {
-  --serving_;
+  const Caller caller{job.caller, serving_.extract(job.caller).mapped()};
   Replica& replica = sync_.shard.replica;
   if (job.epoch != sync_.context.standing.epoch() ||
       job.doubts.additions() != replica.doubts().additions()) {
-    return sync_.exchange.answer(job.caller, Declined{});
+    return sync_.exchange.answer(caller, Declined{});
   }
   // What it may have forgotten does not count as empty.
   auto& used = job.sizes.used;
@@ -71,7 +73,7 @@ void Measurer::finish(Job job) {
     }
   }
   job.sizes.purge_floor = replica.purge_floor();
-  sync_.exchange.answer(job.caller, std::move(job.sizes));
+  sync_.exchange.answer(caller, std::move(job.sizes));
 }
 
 }  // namespace gyre

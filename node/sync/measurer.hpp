@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "node/sync/sync.hpp"
@@ -16,7 +17,7 @@ class Measurer {
 
  private:
   struct Job {
-    Caller caller;
+    NodeId caller;
     Epoch epoch = 0;
     SpanSet doubts;  // When it began.
     Sizes sizes;
@@ -27,7 +28,8 @@ class Measurer {
   void finish(Job job);
 
   Sync& sync_;
-  std::size_t serving_ = 0;
+  // Callers repeat their question, and the answer goes to the last, which they still wait for.
+  std::map<NodeId, RequestId> serving_;
 };
 
 }  // namespace gyre

@@ -25,8 +25,9 @@ enum Flag : std::uint8_t {
   kNewEra = 8,
 };
 
-// Bounds what a page can unpack to.
+// These bound what a page can unpack to.
 constexpr std::size_t kMostShared = 127;
+constexpr std::size_t kMostRecords = 4 * kMostPageBytes / kRecordHeaderBytes;
 
 constexpr unsigned kMore = 0x80;
 
@@ -117,12 +118,6 @@ std::uint64_t digest_of(std::string_view key, const Ballot& version) {
   return XXH3_64bits(words.data(), sizeof words);
 }
 
-Summary summary_of(const std::vector<KeyedView>& records) {
-  Summary summary{.records = records.size()};
-  for (const auto& [key, record] : records) summary.digest += digest_of(key, record.version);
-  return summary;
-}
-
 void pack(const std::vector<KeyedView>& records, Page& page) {
   std::string& out = page.records;
   std::size_t bytes = 0;
@@ -168,9 +163,9 @@ void pack(const std::vector<KeyedView>& records, Page& page) {
 }
 
 std::optional<std::vector<KeyedRecord>> unpack(const Page& page) {
-  constexpr std::uint64_t kMostReserved = kMostPageBytes / kRecordHeaderBytes;
+  if (page.summary.records > kMostRecords) return std::nullopt;
   std::vector<KeyedRecord> records;
-  records.reserve(std::min(page.summary.records, kMostReserved));
+  records.reserve(page.summary.records);
 
   Checks checks;
   std::string key;
@@ -178,6 +173,7 @@ std::optional<std::vector<KeyedRecord>> unpack(const Page& page) {
   std::string ending;
   Ballot version;
   for (Reader in(page.records); !in.at_end();) {
+    if (records.size() == page.summary.records) return std::nullopt;
     const std::uint64_t flags = in.number();
     in.text(key);
     if ((flags & kNewEra) != 0) {

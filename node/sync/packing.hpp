@@ -19,7 +19,14 @@ struct KeyedView {
 
 // A list's digest is the sum of its records'.
 std::uint64_t digest_of(std::string_view key, const Ballot& version);
-Summary summary_of(const std::vector<KeyedView>& records);
+
+// Of KeyedRecord or KeyedView.
+template <typename Keyed>
+Summary summary_of(const std::vector<Keyed>& records) {
+  Summary summary{.records = records.size()};
+  for (const auto& [key, record] : records) summary.digest += digest_of(key, record.version);
+  return summary;
+}
 
 // Puts `records`, which ascend, into a page that is otherwise complete.
 void pack(const std::vector<KeyedView>& records, Page& page);

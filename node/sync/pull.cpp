@@ -78,7 +78,7 @@ void Pull::ask(std::size_t first, std::size_t last, std::optional<Summary> expec
       kFirstPatience * (1U << std::min(failures_, kMostPatienceDoublings)) +
       kPatiencePerByte * (page_bytes_ - std::min(page_bytes_, kUsualPageBytes));
   sync_.exchange.call<Page>(
-      asked, std::move(fetch), patience,
+      asked, std::move(fetch), std::max(patience, least_patience_),
       scope_.bind([this, asked](const std::vector<Page>& pages) { on_pages(pages, asked); }));
 }
 

@@ -31,6 +31,9 @@ class Pull {
     on_written_ = std::move(on_written);
   }
 
+  // It will wait at least so long for an answer. One that comes too late is sent again.
+  void set_least_patience(Duration patience) { least_patience_ = patience; }
+
   // What became of the last page.
   struct Attempt {
     std::size_t received_bytes = 0;
@@ -63,6 +66,7 @@ class Pull {
   std::vector<NodeId> replicas_;  // The source, then the witnesses, then the rest.
   std::size_t needed_;
   unsigned failures_ = 0;
+  Duration least_patience_{};
   std::size_t changed_ = 0;
   Callback<const std::string&> on_written_;
 

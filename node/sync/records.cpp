@@ -6,12 +6,6 @@
 
 namespace gyre {
 
-Summary summary_of(const std::vector<KeyedRecord>& records) {
-  Summary summary{.records = records.size()};
-  for (const auto& [key, record] : records) summary.digest += digest_of(key, record.version);
-  return summary;
-}
-
 bool Finding::unanimous() const {
   return std::all_of(versions.begin(), versions.end(),
                      [&](const Ballot& version) { return version == record.version; });

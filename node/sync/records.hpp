@@ -12,8 +12,6 @@
 // Lists of records, as replicas compare and exchange them.
 namespace gyre {
 
-Summary summary_of(const std::vector<KeyedRecord>& records);
-
 // One key, as several replicas have it.
 struct Finding {
   std::string key;

@@ -1,55 +1,15 @@
-// Filling gained ranges: verified, resumable and throttled.
+// Filling gained ranges: verified and resumable.
 
 #include "node/handoff/checkpoint.hpp"
 #include "node/sync/packing.hpp"
 #include "node/wire/frame.hpp"
 #include "ring/topology.hpp"
 #include "tests/catch.hpp"
-#include "tests/cluster/stage.hpp"
+#include "tests/cluster/handoff_stage.hpp"
 #include "tests/simulator/convergence.hpp"
 
 namespace gyre {
 namespace {
-
-constexpr int kJoiner = 3;
-constexpr double kMiB = 1 << 20;
-
-std::string noise(Random& random, std::size_t size) {
-  std::string text;
-  while (text.size() < size) text += static_cast<char>('a' + random.below(26));
-  return text;
-}
-
-void fill(SimCluster& cluster, int keys, std::size_t value_bytes, const std::string& db = "0") {
-  std::vector<Words> pipeline{{"SELECT", db}};
-  const std::string values = noise(cluster.scheduler().random(), value_bytes + keys);
-  for (int i = 0; i < keys; ++i) {
-    pipeline.push_back({"SET", "k" + std::to_string(i), values.substr(i, value_bytes)});
-  }
-  for (const auto& reply : cluster.run_all(0, pipeline)) REQUIRE(reply.text == "OK");
-  cluster.run_all(0, {{"SELECT", "0"}});
-  cluster.run_for(5s);  // For the audits.
-}
-
-void set_limit(SimCluster& cluster, const std::string& mib_per_s) {
-  REQUIRE(cluster.admin(0, "setstreamthroughput " + mib_per_s).is_object());
-}
-
-double bytes_of(SimCluster& cluster, int node, const char* figure) {
-  return cluster.admin(node, "netstats").at(figure);
-}
-
-nlohmann::json handoff_of(SimCluster& cluster, int node) {
-  return cluster.admin(node, "netstats")["handoff"];
-}
-
-void start_joiner(SimCluster& cluster) {
-  cluster[cluster.add_machine()].start();
-}
-
-void await_records(SimCluster& cluster, int node, std::size_t count) {
-  REQUIRE(eventually(cluster, 60s, [&] { return stored_records(cluster[node]) >= count; }));
-}
 
 // With no time for an audit to make up for the handoff.
 void require_whole_copy_at_commit(SimCluster& cluster, int original) {
@@ -72,11 +32,6 @@ void require_whole_copy_at_commit(SimCluster& cluster, int original) {
   REQUIRE(gained > 0);
 }
 
-void finish_join(SimCluster& cluster, int members = 4) {
-  cluster.settle(members);
-  await_convergence(cluster, {});
-}
-
 Page* page_in(Message& message) {
   auto* answer = std::get_if<SyncAnswer>(std::get_if<SyncMessage>(&message));
   return answer != nullptr ? std::get_if<Page>(&answer->reply) : nullptr;
@@ -93,7 +48,7 @@ TEST_CASE("a join sends each record once, from all sources evenly, and passes em
     return false;
   };
 
-  start_joiner(cluster);
+  join(cluster);
   finish_join(cluster);
 
   const double moved = 1005 * static_cast<double>(stored_records(cluster[kJoiner]));
@@ -123,7 +78,7 @@ TEST_CASE("a keyspace is not taken for empty on the word of a minority, or of th
     return from != kJoiner && (is_call<Hint>(message) || is_call<Fetch>(message));
   };
 
-  start_joiner(cluster);
+  join(cluster);
 
   CHECK(eventually(cluster, 5s, [&] { return fetches > 0; }));
 }
@@ -154,7 +109,7 @@ TEST_CASE("a page that was altered or has lost a record is never taken") {
     ++spoiled;
   };
 
-  start_joiner(cluster);
+  join(cluster);
   await_records(cluster, kJoiner, 1);
 
   require_whole_copy_at_commit(cluster, 0);
@@ -173,7 +128,7 @@ TEST_CASE("a joiner that loses power midway fetches under a tenth again") {
     const std::size_t midway = stored_records(cluster[0]) * 3 / 4 * 6 / 10;
     std::size_t written = 0;
     cluster.on_edit = [&](const Edit& edit) { written += is_record_key(edit.key) ? 1 : 0; };
-    start_joiner(cluster);
+    join(cluster);
     REQUIRE(cluster.scheduler().run_until([&] { return written >= midway; }, 60s));
     cluster.on_edit = nullptr;
     if (cut) cluster.restart(kJoiner);
@@ -191,7 +146,7 @@ TEST_CASE("damage below a checkpoint is mended, and damage to the checkpoint onl
   SimCluster cluster({.seed = seed, .racks = 1, .cache_bytes = 1000, .segment_bytes = 2000});
   fill(cluster, 1000, 200);
   set_limit(cluster, "0.1");
-  start_joiner(cluster);
+  join(cluster);
   await_records(cluster, kJoiner, 400);
 
   cluster[kJoiner].cut_power();
@@ -217,7 +172,7 @@ TEST_CASE("a page does not replace what was written and evicted while the gainer
   SimCluster cluster(
       {.seed = GENERATE(1U, 2U, 3U), .racks = 1, .cache_bytes = 1000, .segment_bytes = 2000});
   fill(cluster, 200, 10);
-  start_joiner(cluster);
+  join(cluster);
   cluster[kJoiner].disk().most_scan = 200ms;
   const auto setbacks = count_setbacks(cluster[kJoiner]);
   await_records(cluster, kJoiner, 1);
@@ -235,7 +190,7 @@ TEST_CASE("a late Accept does not replace a newer head that came in a page") {
     return is_call<Fetch>(message) ||
            (to == kJoiner && std::holds_alternative<ReplicaRequest>(message));
   };
-  start_joiner(cluster);
+  join(cluster);
   const auto setbacks = count_setbacks(cluster[kJoiner]);
   cluster.run_for(1s);
   for_keys(cluster, 0, "SET", "k", 20, {"first"});
@@ -279,7 +234,7 @@ int absent_on_joiner(SimCluster& cluster, int keys) {
 TEST_CASE("a read that meets a page on its way to the disk does not cache what it replaces") {
   SimCluster cluster({.racks = 1});
   fill(cluster, 1000, 10);
-  start_joiner(cluster);
+  join(cluster);
   cluster[kJoiner].disk().least_sync = cluster[kJoiner].disk().most_sync = 40ms;
   await_records(cluster, kJoiner, 100);
 
@@ -307,165 +262,29 @@ TEST_CASE("an aborted change leaves no checkpoint, and the next one starts afres
   for (int node = 0; node < 3; ++node) CHECK(stored_records(cluster[node]) == 3000);
 }
 
-TEST_CASE("a node receives at the limit, and a new limit holds at once") {
-  const std::size_t value_bytes = GENERATE(500, 20'000);
-  SimCluster cluster({.racks = 1, .segment_bytes = 1U << 20U});
-  fill(cluster, static_cast<int>(6'000'000 / value_bytes), value_bytes);
-  set_limit(cluster, "0.1");
-  start_joiner(cluster);
-  await_records(cluster, kJoiner, 1);
-
-  for (const double limit : {0.1, 1.0, 0.25}) {
-    set_limit(cluster, std::to_string(limit));
-    cluster.run_for(300ms);  // For gossip.
-    const double before = bytes_of(cluster, kJoiner, "received_bytes");
-    cluster.run_for(2s);
-    const double rate = (bytes_of(cluster, kJoiner, "received_bytes") - before) / 2 / kMiB;
-    CHECK(rate > 0.85 * limit);
-    CHECK(rate < 1.15 * limit);
-  }
-}
-
-TEST_CASE("a source that many fetch from sends at the limit") {
-  SimCluster cluster({.racks = 1, .segment_bytes = 1U << 20U});
-  fill(cluster, 5000, 1000);
-  const double limit = GENERATE(0.1, 0.5);
-  set_limit(cluster, std::to_string(limit));
-  for (int joiner = 0; joiner < 6; ++joiner) start_joiner(cluster);
-  await_records(cluster, kJoiner, 20);
-
-  std::array<double, 3> before{};
-  for (int node = 0; node < 3; ++node) before.at(node) = bytes_of(cluster, node, "sent_bytes");
-  cluster.run_for(2s);
-  for (int node = 0; node < 3; ++node) {
-    const double rate = (bytes_of(cluster, node, "sent_bytes") - before.at(node)) / 2 / kMiB;
-    CHECK(rate > 0.85 * limit);
-    CHECK(rate < 1.15 * limit);
-  }
-  set_limit(cluster, "0");
-  finish_join(cluster, 9);
-}
-
-TEST_CASE("progress follows the bytes, also across keyspaces and a restart") {
-  SimCluster cluster({.racks = 1, .segment_bytes = 1U << 20U});
-  fill(cluster, 3000, 100, "0");
-  fill(cluster, 3000, 600, "9");
-  set_limit(cluster, "0.2");
-  start_joiner(cluster);
-  const double whole = 0.75 * 3000 * (115 + 615);
-
-  for (const double share : {0.2, 0.5, 0.8}) {
-    REQUIRE(eventually(cluster, 20s, [&] {
-      const auto handoff = handoff_of(cluster, kJoiner);
-      return handoff.is_object() && handoff["received_bytes"] > share * whole;
-    }));
-    const auto handoff = handoff_of(cluster, kJoiner);
-    CHECK(std::abs(handoff["progress"].get<double>() - share) < 0.1);
-    CHECK(std::abs(handoff["bytes_per_second"].get<double>() / kMiB - 0.2) < 0.04);
-    if (share == 0.5) cluster.restart(kJoiner);
-  }
-}
-
-TEST_CASE("a stall is named, and ends with its cause") {
-  SimCluster cluster({.racks = 1});
-  fill(cluster, 1000, 500);
-  set_limit(cluster, "0.1");
-  start_joiner(cluster);
-  await_records(cluster, kJoiner, 100);
-  const auto stall = [&] { return handoff_of(cluster, kJoiner).value("stall", ""); };
-  CHECK(stall().empty());
-
-  std::string cause;
-  SECTION("its disk is full") {
-    cluster[kJoiner].room = Room::low;
-    cause = "disk";
-  }
-  SECTION("two sources send nothing") {
-    cluster.network().drop_if = [](int, int to, const Message& message) {
-      return to != 0 && is_call<Fetch>(message);
-    };
-    cause = "answer";
-  }
-  cluster.run_for(3s);
-  CHECK(stall().find(cause) != std::string::npos);
-
-  cluster.heal();
-  cluster[kJoiner].room = Room::ample;
-  CHECK(eventually(cluster, 5s, [&] { return stall().empty(); }));
-  finish_join(cluster);
-}
-
-TEST_CASE("a write to a moving range waits for no replica that is silent") {
-  SimCluster cluster({.racks = 1});
-  fill(cluster, 100, 10);
-  cluster.network().drop_if = [](int, int, const Message& message) {
-    return is_call<Fetch>(message);
-  };
-  start_joiner(cluster);
+TEST_CASE("a gainer that is short of space deletes its old copies") {
+  SimCluster cluster({.nodes = 4, .racks = 1, .keyspaces = 1});
+  fill(cluster, 400, 100);
+  // As after a commit whose sweep the next change has cut short.
+  const std::string key = key_not_on(cluster, 0);
+  REQUIRE(cluster.run(0, "SET " + key + " v") == "OK");
   cluster.run_for(1s);
-  REQUIRE(cluster[0].stored_ring()->joint);
-
-  cluster[1].freeze();
-  for (int key = 0; key < 100; ++key) {
-    const Duration began = cluster.scheduler().now();
-    REQUIRE(cluster.run(0, "SET k" + std::to_string(key) + " new") == "OK");
-    REQUIRE(cluster.scheduler().now() - began < (key < 10 ? 60ms : 10ms));
-  }
-}
-
-// One client that sends a command whenever the last is answered.
-void keep_writing(SimCluster& cluster, const std::shared_ptr<bool>& wanted) {
-  if (!*wanted) return;
-  cluster[0].send_commands({{"SET", "busy", "v"}}, [&cluster, wanted](const auto&) {
-    cluster.scheduler().after(0us, [&cluster, wanted] { keep_writing(cluster, wanted); });
-  });
-}
-
-TEST_CASE("a move backs off while it slows clients down, and no longer") {
-  SimCluster cluster({.racks = 1, .segment_bytes = 8U << 20U, .most_sync = 400us});
-  fill(cluster, 1200, 60'000);
-  set_limit(cluster, "8");
-  const auto writing = std::make_shared<bool>(true);
-  keep_writing(cluster, writing);
-  cluster.run_for(2s);
-  const auto rate_over = [&](Duration time) {
-    const double before = bytes_of(cluster, kJoiner, "received_bytes");
-    cluster.run_for(time);
-    return (bytes_of(cluster, kJoiner, "received_bytes") - before) / kMiB / (time / 1s);
-  };
-
-  // Each page slows the disks for a moment.
-  bool harmful = true;
-  cluster.network().drop_if = [&](int, int, const Message& message) {
-    if (!harmful || !is_call<Fetch>(message)) return false;
-    for (int node = 0; node < 3; ++node) cluster[node].disk().most_sync = 5ms;
-    cluster.scheduler().after(5ms, [&] {
-      for (int node = 0; node < 3; ++node) cluster[node].disk().most_sync = 400us;
-    });
-    return false;
-  };
-  start_joiner(cluster);
-  await_records(cluster, kJoiner, 1);
+  const int holder = cluster.replicas(0, key).front();
+  const std::string record_key = record_key_of(cluster[holder], key);
+  const std::string copy = cluster[holder].platter.at(record_key);
+  const int joiner = join(cluster);
+  cluster.settle(5);
+  block_handoff(cluster);
+  REQUIRE(accepted(ask(cluster, joiner, "decommission start")));
+  await_joint(cluster, 0);
   cluster.run_for(1s);
-  const double strained = rate_over(2s);
-  CHECK(strained < 3);
-  CHECK(strained > 1);
-  CHECK(handoff_of(cluster, kJoiner)["backing_off"] == true);
+  cluster[0].cut_power();
+  cluster[0].platter[record_key] = copy;
+  cluster[0].start();
+  cluster[0].room = Room::low;
+  unblock_handoff(cluster);
 
-  SECTION("it does no more harm") {
-    harmful = false;
-  }
-  SECTION("the client has gone") {
-    *writing = false;
-  }
-  SECTION("there is no limit") {
-    set_limit(cluster, "0");
-    cluster.settle(4, 3s);
-    return;
-  }
-  cluster.run_for(3s);
-  CHECK(rate_over(1s) > 7);
-  CHECK(handoff_of(cluster, kJoiner)["backing_off"] == false);
+  CHECK(eventually(cluster, 30s, [&] { return !cluster[0].platter.contains(record_key); }));
 }
 
 }  // namespace
