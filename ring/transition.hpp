@@ -10,6 +10,7 @@
 // How one ring follows from another: stable, joint, stable. Deterministic.
 namespace gyre {
 
+inline constexpr const char* kDefaultClusterName = "gyre";
 inline constexpr std::uint32_t kDefaultReplicas = 3;
 inline constexpr std::uint32_t kDefaultKeyspaces = 16;
 

@@ -9,6 +9,7 @@
 
 #include "node/cli/plan_text.hpp"
 #include "node/cli/ring_changes.hpp"
+#include "ring/transition.hpp"
 
 namespace gyre {
 namespace {
@@ -23,7 +24,7 @@ Json ask_for_join_plan(const NodeOptions& options, const Address& seed) {
   Connection node(
       {seed, options.secrets ? std::optional(options.secrets->password) : std::nullopt});
   const auto theirs = node.admin({"info"}).at("cluster_name").get<std::string>();
-  if (const auto ours = options.cluster_name.value_or("gyre"); ours != theirs) {
+  if (const auto ours = options.cluster_name.value_or(kDefaultClusterName); ours != theirs) {
     throw std::runtime_error(fmt::format(
         "{0} belongs to the cluster '{1}', not '{2}'. Give --cluster-name '{1}', or other --seeds.",
         seed.text(), theirs, ours));

@@ -27,7 +27,7 @@ Identity next_identity(const Notes& notes, const Description& description, NodeI
   if (!identity.id) identity.id = fresh_id;
   ++identity.boot;
   if (notes.ring.epoch == 0) {
-    identity.cluster_name = "gyre";
+    identity.cluster_name = kDefaultClusterName;
     identity.profile = {"dc1", "rack1", description.default_host};
   }
   identity.cluster_name = description.cluster_name.value_or(identity.cluster_name);
