@@ -158,7 +158,7 @@ TEST_CASE("damage below a checkpoint is mended, and damage to the checkpoint onl
 
 // How often a record on its disk is replaced by an older version.
 std::shared_ptr<int> count_setbacks(Machine& machine) {
-  const auto setbacks = std::make_shared<int>();
+  auto setbacks = std::make_shared<int>();
   machine.drive.on_edit = [setbacks,
                            last = std::map<std::string, Ballot>()](const Edit& edit) mutable {
     if (!is_record_key(edit.key)) return;

@@ -137,7 +137,8 @@ TEST_CASE("a move backs off while it slows clients down, and no longer") {
   const auto rate_over = [&](Duration time) {
     const double before = bytes_of(cluster, kJoiner, "received_bytes");
     cluster.run_for(time);
-    return (bytes_of(cluster, kJoiner, "received_bytes") - before) / kMiB / (time / 1s);
+    return (bytes_of(cluster, kJoiner, "received_bytes") - before) / kMiB /
+           static_cast<double>(time / 1s);
   };
 
   // Each page slows the disks for a moment.
