@@ -75,6 +75,10 @@ Edit Group::take_edit(std::string_view& rest) {
 std::vector<Edit> net_effect(const Segment& segment) {
   std::vector<Edit> edits;
   std::vector<SortKey> order;
+  std::size_t count = 0;
+  for (const auto& group : segment) group->for_each([&](const Edit&) { ++count; });
+  edits.reserve(count);
+  order.reserve(count);
   for (const auto& group : segment) {
     group->for_each([&](const Edit& edit) {
       order.emplace_back(edit.key, edits.size());

@@ -98,6 +98,11 @@ Headroom Store::headroom() const {
   return left;
 }
 
+bool Store::lagging() const {
+  // Tables that are short of room may wait for that very work.
+  return absorbing_ && backlog_->bytes() >= segment_bytes_ && room() == Room::ample;
+}
+
 bool Store::behind() const {
   return queued_bytes() + backlog_->bytes() > kBehindBytes;
 }

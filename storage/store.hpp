@@ -79,6 +79,10 @@ class Store {
     when_absorbed(last_write(), [this, number] { disk_.forget_loss(number); });
   }
 
+  // A whole segment waits for the one that the tables are taking in. Bulk work that went on would
+  // only take more memory.
+  bool lagging() const;
+
   // The tables are so far behind that no new write should be begun.
   bool behind() const;
 

@@ -165,6 +165,10 @@ Transfer Filler::progress() const {
   if (now - last_progress_ >= kStalledAfter) {
     transfer.stall = sizer_ ? Stall::no_answer : last_failure_.stall;
     transfer.stalled_on = sizer_ ? sizer_->awaited() : last_failure_.stalled_on;
+    if (sync_.context.store.lagging()) {
+      transfer.stall = Stall::disk_behind;
+      transfer.stalled_on = sync_.context.standing.id;
+    }
   }
   return transfer;
 }

@@ -21,6 +21,8 @@ constexpr double kGrowth = 0.15;
 // Clients are taken to be gone once no frame has told of any for this long.
 constexpr Duration kClientsGone = 1s;
 
+constexpr Duration kWaitForTables = 5ms;
+
 // Each page holds up the commands that meet it, so among clients pages are small and frequent.
 constexpr std::uint64_t kPagesPerSecond = 25;
 constexpr std::uint64_t kPagesPerSecondAmongClients = 60;
@@ -83,7 +85,8 @@ void Throttle::run_waiting() {
   while (!waiting_.empty()) {
     steer();
     const Duration wait =
-        std::max(limit_.wait(), backing_off() ? rest_of_lull(context_.standing) : Duration());
+        std::max({limit_.wait(), backing_off() ? rest_of_lull(context_.standing) : Duration(),
+                  context_.store.lagging() ? kWaitForTables : Duration()});
     if (wait > 0s) {
       return context_.runtime.after(std::min(wait, kStep), timer_.bind([this] { run_waiting(); }));
     }
