@@ -15,6 +15,9 @@ constexpr std::size_t kMaxDownSuccessors = 8;
 // How long the host gets to make a ring durable before it is fetched and offered again.
 constexpr Duration kAdoptionTime = 500ms;
 
+// A node stops for a twin, so one garbled message must not do.
+constexpr int kClaimsOfTwin = 3;
+
 // Load and progress change all the time, so they spread only by comparison.
 bool is_news(const NodeState* before, NodeState after) {
   if (before == nullptr) return true;
@@ -281,13 +284,22 @@ void Gossiper::learn(const NodeState& state, bool rumored) {
 }
 
 void Gossiper::refute(const NodeState& claim) {
-  // A later boot than this one is a copy of the data directory, which no revision can outbid.
-  if (claim.boot != self().boot || version_of(claim) <= version_of(self())) return;
-  if (!is_well_formed(claim)) return;
+  if (claim.boot < self().boot || !is_well_formed(claim)) return;
+  if (claim.boot > self().boot || claim.address != self().address) {
+    const bool again = claim.boot == twin_.boot && claim.address == twin_.address;
+    twin_claims_ = again ? twin_claims_ + 1 : 1;
+    twin_ = claim;
+    return;
+  }
+  if (version_of(claim) <= version_of(self())) return;
   NodeState next = self();
   next.revision = claim.revision + 1;
   table_.set_self(std::move(next));
   start_rumor(self().id);
+}
+
+std::optional<std::string> Gossiper::twin() const {
+  return twin_claims_ >= kClaimsOfTwin ? std::optional(twin_.address) : std::nullopt;
 }
 
 void Gossiper::start_rumor(NodeId id) {

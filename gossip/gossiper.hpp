@@ -60,6 +60,9 @@ class Gossiper {
   const NodeState* find(NodeId id) const { return table_.find(id); }
   const std::map<NodeId, NodeState>& nodes() const { return table_.nodes(); }  // With this one.
 
+  // Where another process with this node's id has run since this data directory was current.
+  std::optional<std::string> twin() const;
+
   // Empty for the first moments. See ClusterClock.
   std::optional<WallTime> cluster_time(Instant now) const { return clock_.time(now); }
 
@@ -110,6 +113,8 @@ class Gossiper {
   FailureDetector detector_;
   ClusterClock clock_;
 
+  NodeState twin_;
+  int twin_claims_ = 0;  // Alike, in a row.
   Instant now_;
   bool started_ = false;
   Instant next_comparison_ = Instant::min();

@@ -99,7 +99,7 @@ class Advisor {
 
   static std::string others_too(std::ptrdiff_t affected, Level level, std::string_view fault) {
     if (affected == 1) return "";
-    return fmt::format(" {} more {}{} too {}.", affected - 1, noun(level),
+    return fmt::format(" {} other {}{} too {} as well.", affected - 1, noun(level),
                        affected == 2 ? " is" : "s are", fault);
   }
 

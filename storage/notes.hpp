@@ -16,11 +16,13 @@ struct Identity {
   std::uint32_t boot = 0;
   std::string cluster_name;
   Profile profile;
-  bool reweighted = false;  // So the weight that it is started with may be out of date.
-  bool lost = false;        // A recovery has gone on without it.
+  bool reweighted = false;          // So the weight that it is started with may be out of date.
+  std::optional<Parting> expelled;  // It was put out in its absence.
+  std::string address;              // Where it last ran as part of a cluster.
   std::vector<ChangeRequest> requests;
   StreamLimit stream_limit;
-  GYRE_FIELDS(id, boot, cluster_name, profile, reweighted, lost, requests, stream_limit)
+  GYRE_FIELDS(id, boot, cluster_name, profile, reweighted, expelled, address, requests,
+              stream_limit)
 };
 
 // Where another node was last seen, so that a restart does not depend on the seeds.

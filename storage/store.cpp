@@ -112,7 +112,8 @@ bool Store::congested() const {
 }
 
 std::uint64_t Store::approximate_bytes() const {
-  return disk_.approximate_bytes() + backlog_->journal_bytes();
+  return disk_.approximate_bytes() + backlog_->journal_bytes() +
+         (absorbing_ ? absorbing_->journal_bytes() : 0);
 }
 
 void Store::fail(const std::string& cause) {

@@ -87,7 +87,10 @@ void await_ring(const Target& target) {
   }
 }
 
-Sighting judge_settled(const Json& status, bool /*first_hand*/) {
+Sighting judge_settled(const Json& first, const Json& status, bool /*first_hand*/) {
+  if (status.at("aborted_epoch") > first.at("epoch")) {
+    throw std::runtime_error("the change was cancelled by `gyre abort`.");
+  }
   return status.at("settled").get<bool>() ? Sighting::done : Sighting::under_way;
 }
 
@@ -102,8 +105,8 @@ void show_status(const ClientRequest& request, const Console& console) {
   if (request.wait) await_ring(request.target);
   Json status = Connection(request.target).admin({"status", keyspace_of(request)});
   if (request.wait && !status.at("settled").get<bool>()) {
-    status =
-        follow(request.target, status.at("nodes"), keyspace_of(request), judge_settled, console);
+    status = follow(request.target, status.at("nodes"), keyspace_of(request),
+                    std::bind_front(judge_settled, status), console);
   }
   print(request, console, status, status_text);
 }

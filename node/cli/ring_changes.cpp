@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
+#include <thread>
 
 #include "node/cli/follow.hpp"
 #include "node/cli/node_settings.hpp"
@@ -47,7 +49,7 @@ Sighting judge_unfinished(const Json& plan, const Json& status, bool first_hand,
   if (evident) return Sighting::under_way;
   if (!first_hand) return Sighting::unheard_of;
   throw std::runtime_error(
-      "the node has withdrawn the request, as another change came between. Its log says why.");
+      "the node has withdrawn the request, which could not be carried out. Its log says why.");
 }
 
 Sighting judge_departure(const Words& ids, const Json& plan, const Json& status, bool first_hand) {
@@ -126,6 +128,21 @@ Json start(const RingChange& change, const ClientRequest& request, const Json& p
   }
 }
 
+// A node that has just been stopped is taken to be up for a few seconds more.
+Json await_plan(const RingChange& change, const ClientRequest& request) {
+  const auto until = std::chrono::steady_clock::now() + 4s;
+  for (;; std::this_thread::sleep_for(200ms)) {
+    try {
+      return ask(request.target, change, "plan");
+    } catch (const std::runtime_error& error) {
+      const std::string_view cause = error.what();
+      const bool seems_up = cause.find(" is up, ") != std::string_view::npos ||
+                            cause.find("members are up") != std::string_view::npos;
+      if (!seems_up || std::chrono::steady_clock::now() >= until) throw;
+    }
+  }
+}
+
 void carry_out(const RingChange& change, const ClientRequest& request, const Console& console) {
   const bool asks = !request.dry_run && !request.yes;
   if (asks && !console.in_is_terminal) {
@@ -134,7 +151,7 @@ void carry_out(const RingChange& change, const ClientRequest& request, const Con
         "plan.",
         change.verb));
   }
-  Json plan = ask(request.target, change, "plan");
+  Json plan = await_plan(change, request);
   const bool refused = is_refused(plan, request);
   std::ostream& reader = request.json ? console.err : console.out;
   if (!request.json || asks) reader << plan_text(plan);

@@ -157,6 +157,18 @@ class ScenarioReader {
     return nodes;
   }
 
+  // A further node on another host would have to hold a copy of everything.
+  std::optional<std::string> shared_host() const {
+    if (!scenario_.live) return std::nullopt;
+    const auto& members = scenario_.live->members;
+    const std::string& host = members.front().profile.host;
+    const bool shared =
+        members.size() > 1 && std::ranges::all_of(members, [&](const Member& member) {
+          return member.profile.host == host;
+        });
+    return shared ? std::optional(host) : std::nullopt;
+  }
+
   Candidate read_node(const toml::node& entry) {
     const toml::table* node = entry.as_table();
     if (node != nullptr) allow_keys(*node, "a node", {"name", "rack", "host", "weight", "dc"});
@@ -172,7 +184,7 @@ class ScenarioReader {
     }
     return {scenario_.enrol(name),
             {label("dc", "datacenter", data_dc_.empty() ? "dc1" : data_dc_),
-             label("rack", "rack", "rack1"), label("host", "host", name),
+             label("rack", "rack", "rack1"), label("host", "host", shared_host().value_or(name)),
              node->contains("weight") ? weight(node->at("weight")) : 1}};
   }
 

@@ -130,8 +130,9 @@ Plan plan_wishes(const ClusterView& view, const char* verb, const Ring& footing,
   } else if (hindrance && !waits_for_gainers) {
     plan.refusal = explain(*hindrance, view.gossiper) + " With --force, the change waits for it.";
     plan.forcible = true;
-  } else if (hindrance) {
-    plan.warnings.push_back("The change will wait: " + explain(*hindrance, view.gossiper));
+  }
+  if (hindrance && hindrance->cause == Cause::gainer_down) {
+    plan.warnings.push_back("The change would wait: " + explain(*hindrance, view.gossiper));
   }
   if (view.topology.ring().joint) {
     plan.warnings.emplace_back(
@@ -187,9 +188,20 @@ void preview_join(AdminRequest& request) {
   if (const auto flaw = find_flaw(joiner.profile)) throw Refused(*flaw);
   if (const auto flaw = name_flaw("address", words[0])) throw Refused(*flaw);
 
+  for (const auto& [id, state] : view.gossiper.nodes()) {
+    if (state.address != words[0] || state.down || id == joiner.replaces) continue;
+    throw Refused(fmt::format("a node is running at {} already", state.address));
+  }
+
   Wishes wishes = gather_wishes(footing, view.gossiper);
   wishes.joins.push_back(joiner);
   Plan plan = plan_wishes(view, "join", footing, std::move(wishes), {joiner.id});
+  if (const Layout& layout = footing.placements.front().current.front();
+      layout.dc != joiner.profile.dc) {
+    plan.warnings.push_back(fmt::format(
+        "The node would serve commands but hold no data, as that is all in datacenter {}.",
+        layout.dc));
+  }
   plan.joiner_address = words[0];
   conclude(request, plan, {});
 }

@@ -14,6 +14,7 @@ constexpr Duration kLongestWait = kCommandTimeout - 400ms;
 }  // namespace
 
 std::optional<std::string> Lobby::obstacle() const {
+  if (membership_.identity().expelled) return "this node was removed from its cluster";
   if (!context_.standing.topology) {
     return "this node has not joined a cluster yet; its log says what it waits for";
   }
@@ -29,6 +30,9 @@ std::optional<std::string> Lobby::obstacle() const {
 void Lobby::submit(std::uint32_t db, std::string_view partition,
                    std::unique_ptr<Operation> operation) {
   const Instant now = context_.runtime.now();
+  if (membership_.identity().expelled) {
+    return turn_away(std::move(operation), Outcome::not_applied, *obstacle());
+  }
   open_ = open_ || (waiting_.empty() && !obstacle());
   if (open_) return forward(db, partition, std::move(operation), now);
   if (waiting_.size() >= kMostWaiting) {

@@ -172,7 +172,7 @@ Node::~Node() = default;
 
 // The boot number is synced before any message leaves, since ballots and requests rely on it.
 void Node::start(Notes notes) {
-  if (const auto parting = find_expulsion(notes)) return host_.on_departed(*parting);
+  if (notes.identity.expelled) return host_.on_departed(*notes.identity.expelled);
   const Identity identity = next_identity(notes, settings_.description, settings_.fresh_id);
   if (const auto conflict = find_conflict(identity, notes)) return host_.on_failure(*conflict);
   notes.identity = identity;

@@ -126,7 +126,7 @@ Json plan_report(const ClusterView& view, const Plan& plan) {
                      {"address", address_of(member.id)},
                      {"rack", member.profile.rack},
                      {"up", !down.contains(member.id)},
-                     {"role", role_of(was, will_be)},
+                     {"role", plan.undoes && was == nullptr ? "stays" : role_of(was, will_be)},
                      {"weight_before", (was != nullptr ? was : will_be)->profile.weight},
                      {"weight_after", (will_be != nullptr ? will_be : was)->profile.weight},
                      {"owns_before", owns_before[member.number]},

@@ -80,7 +80,7 @@ Course::Step Course::next_step() const {
   const auto removals = wishes_.subjects(Kind::remove);
   for (const NodeId id : absentees()) {
     const Instant since = down_since_.at(id);
-    if (std::ranges::count(removals, id) > 0 ||
+    if (std::ranges::count(removals, id) > 0 || is_supplanted(id) ||
         std::ranges::count(wishes_.joins, id, &Candidate::replaces) > 0 ||
         context_.runtime.now() - since >= patience_with(since)) {
       return Step::set_aside;
@@ -156,6 +156,14 @@ bool Course::is_ready_to_commit() const {
 Duration Course::patience_with(Instant down_since) const {
   const Duration patience = std::max(kLeastPatience, age() - (context_.runtime.now() - down_since));
   return agenda_.change.empty() ? patience : std::min(patience, kMostPatienceWhileOthersWait);
+}
+
+// A new node has its address, so it has most likely been wiped.
+bool Course::is_supplanted(NodeId node) const {
+  const std::string address = name_of(node, gossiper_);
+  return std::ranges::any_of(wishes_.joins, [&](const Candidate& joiner) {
+    return name_of(joiner.id, gossiper_) == address;
+  });
 }
 
 Duration Course::age() const {

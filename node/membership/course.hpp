@@ -80,6 +80,7 @@ class Course {
   bool is_ready_to_commit() const;
   std::optional<NodeId> mender_in_the_way() const;
   Duration patience_with(Instant down_since) const;
+  bool is_supplanted(NodeId node) const;
   Duration age() const;
   bool is_worth_merging() const;
 

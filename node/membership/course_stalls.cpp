@@ -53,7 +53,10 @@ std::string Course::explain_stall() const {
   if (!ring().joint) {
     const auto& [change, holds] = feasible_agenda();
     if (holds.empty() || !change.empty() || is_aborting()) return {};
-    return explain(holds.front().hindrance, gossiper_);
+    const Hindrance& hindrance = holds.front().hindrance;
+    if (hindrance.cause != Hindrance::Cause::is_up) return explain(hindrance, gossiper_);
+    return fmt::format("node {} is to be replaced, but has not been found dead yet.",
+                       to_string(hindrance.node));
   }
   if (next_step() != Step::none) return {};
   if (const auto absent = absentees(); !absent.empty()) {

@@ -101,18 +101,23 @@ std::optional<std::string> find_replacement_conflict(NodeId id, const Descriptio
       name, dead->profile.dc, dead->profile.rack, dead->profile.weight);
 }
 
-bool gives_up(const Ring& next, NodeId id, const Member* self) {
-  if (const auto parting = find_parting(next, id)) return parting == Parting::lost;
-  if (self == nullptr || find_member(next.members, id) != nullptr) return false;
+std::optional<Parting> find_expulsion(const Ring& next, NodeId id, const Member* self) {
+  if (const auto parting = find_parting(next, id)) {
+    return explain_expulsion(*parting) ? parting : std::nullopt;
+  }
+  if (self == nullptr || find_member(next.members, id) != nullptr) return std::nullopt;
   // A joiner may rightly be dropped, but its number is then never given out again.
-  return self->state != MemberState::joining || self->number >= next.next_number ||
-         find_member(next.members, self->number) != nullptr;
+  const bool unknown = self->state != MemberState::joining || self->number >= next.next_number ||
+                       find_member(next.members, self->number) != nullptr;
+  return unknown ? std::optional(Parting::lost) : std::nullopt;
 }
 
-std::optional<Parting> find_expulsion(const Notes& notes) {
-  if (notes.identity.lost) return Parting::lost;
-  const auto parting = find_parting(notes.ring, notes.identity.id);
-  return parting && explain_expulsion(*parting) ? parting : std::nullopt;
+std::string explain_twin(const std::string& address) {
+  return fmt::format(
+      "this data directory is a copy or an older state of that of the node at {:?}. Two histories "
+      "under one id would lose writes. To add a node, start it in an empty data directory; if the "
+      "other is dead for good, add --replace with its id.",
+      address);
 }
 
 std::optional<std::string> explain_expulsion(Parting parting) {

@@ -34,12 +34,12 @@ Profile inherited_profile(const Description& description, const std::string& hos
 std::optional<std::string> find_replacement_conflict(NodeId id, const Description& description,
                                                      const Ring& ring);
 
-// Whether `next` has declared the node lost, or comes from a recovery that never knew of it. `self`
-// is the node in its present ring, if it is a member.
-bool gives_up(const Ring& next, NodeId id, const Member* self);
+// Why `next` puts the node out, if not in good order. That includes a recovery that never knew of
+// it. `self` is the node in its present ring, if it is a member.
+std::optional<Parting> find_expulsion(const Ring& next, NodeId id, const Member* self);
 
-// Why the node may not run again, if it was put out.
-std::optional<Parting> find_expulsion(const Notes& notes);
+// What to tell a node whose data directory is, or was, also in use at `address`.
+std::string explain_twin(const std::string& address);
 
 // What to tell a node that was put out in its absence. It stops, but keeps its data, which may be
 // the last copy of something. Empty for a node that has left in good order.

@@ -12,6 +12,13 @@ namespace {
 // How long a replacement waits for gossip to find its predecessor dead.
 constexpr Duration kTimeToBeFoundDead = 10s;
 
+// How long a node with a new address calls its old one, in case the original is still there.
+constexpr Duration kTimeToFindTwin = 700ms;
+
+constexpr const char* kNothingToReplaceIn =
+    "this node was started with --replace, but has no seed that is in a cluster. Give --seeds the "
+    "address of a live member.";
+
 NodeState initial_state(const Notes& notes, const std::string& address, NodeId replaces) {
   const Identity& identity = notes.identity;
   return {.id = identity.id,
@@ -51,10 +58,24 @@ Membership::Membership(const Context& context, const Notes& notes, Description d
 
 void Membership::start() {
   host_.on_stream_limit(identity_.stream_limit.bytes_per_second);
-  if (stored_ring_) return take_up(*std::exchange(stored_ring_, std::nullopt));
+  if (stored_ring_) return resume();
+  if (description_.replaces && std::ranges::count(seeds_, self_.address) == std::ssize(seeds_)) {
+    return fail(kNothingToReplaceIn);
+  }
   repeat(context_.runtime, Discovery::kInterval, [this] {
     discovery_.tick(context_.runtime.now());
     return !context_.standing.topology;
+  });
+}
+
+void Membership::resume() {
+  const auto take_up_stored = [this] { take_up(*std::exchange(stored_ring_, std::nullopt)); };
+  if (identity_.address.empty() || identity_.address == self_.address) return take_up_stored();
+  const Instant until = context_.runtime.now() + kTimeToFindTwin;
+  repeat(context_.runtime, Discovery::kInterval, [this, until, take_up_stored] {
+    const bool calling = context_.runtime.now() < until;
+    calling ? send({identity_.id, identity_.address}, Greeting{}) : take_up_stored();
+    return calling;
   });
 }
 
@@ -74,7 +95,7 @@ bool Membership::admit(const Envelope& envelope) {
 
 void Membership::on_foreign_message(const Envelope& envelope) {
   const Instant now = context_.runtime.now();
-  if (!envelope.cluster || envelope.cluster == context_.standing.cluster) return;
+  if (stored_ring_ || !envelope.cluster || envelope.cluster == context_.standing.cluster) return;
   if (!context_.standing.cluster) {
     return discovery_.called_by(envelope.cluster, {envelope.from, envelope.from_address},
                                 envelope.to, now);
@@ -88,12 +109,21 @@ void Membership::on_foreign_message(const Envelope& envelope) {
 }
 
 void Membership::receive(const Peer& from, DiscoveryMessage& message) {
-  discovery_.receive(from, std::move(message), context_.runtime.now());
+  if (from.id == identity_.id && from.address != self_.address) {
+    if (stored_ring_) return fail(explain_twin(from.address));
+    // The answer names a seed, and so is not answered in turn.
+    const auto* greeting = std::get_if<Greeting>(&message);
+    if (greeting != nullptr && greeting->seed.empty()) send(from, Greeting{self_.address});
+    return;
+  }
+  // Until it resumes, it would pass for an empty node.
+  if (!stored_ring_) discovery_.receive(from, std::move(message), context_.runtime.now());
 }
 
 void Membership::receive(const Peer& from, GossipMessage& message) {
   gossiper_->receive(from, std::move(message), context_.runtime.now(),
                      context_.runtime.wall_time());
+  if (const auto twin = gossiper_->twin()) fail(explain_twin(*twin));
 }
 
 void Membership::receive(const Peer& from, VoteMessage& message) {
@@ -118,11 +148,7 @@ void Membership::fail(const std::string& message) {
 
 // The cluster's id is told to nobody before its first ring is synced, or a crash would found two.
 void Membership::found(std::vector<NodeState> founders) {
-  if (description_.replaces) {
-    return fail(
-        "this node was started with --replace, but none of its seeds is in a cluster. Give --seeds "
-        "the address of a live member.");
-  }
+  if (description_.replaces) return fail(kNothingToReplaceIn);
   std::vector<Candidate> candidates;
   candidates.reserve(founders.size());
   for (const auto& founder : founders) candidates.push_back({founder.id, founder.profile});
@@ -165,13 +191,14 @@ void Membership::enter_cluster(ClusterId cluster) {
 void Membership::on_newer_ring(Ring ring) {
   const ClusterId cluster = context_.standing.cluster;
   if (ring.epoch <= saved_epoch_ || (cluster && ring.cluster != cluster)) return;
-  if (identity_.lost) return;
+  if (identity_.expelled) return;
   const auto& topology = context_.standing.topology;
-  if (gives_up(ring, identity_.id, topology ? topology->member(identity_.id) : nullptr)) {
-    // Adopting that ring would have it delete data of which it may hold the last copy.
-    identity_.lost = true;
+  identity_.expelled =
+      find_expulsion(ring, identity_.id, topology ? topology->member(identity_.id) : nullptr);
+  // With that ring it would go on serving, and might delete data of which it has the last copy.
+  if (const auto parting = identity_.expelled) {
     return context_.store.when_synced(save(context_.store, identity_),
-                                      [this] { host_.on_departed(Parting::lost); });
+                                      [this, parting] { host_.on_departed(*parting); });
   }
   saved_epoch_ = ring.epoch;
   const auto written = save(context_.store, ring);
@@ -290,7 +317,7 @@ void Membership::continue_departure() {
   const auto voters = std::ranges::count_if(ring.members, has_vote);
   if (2 * informed <= voters) return announce();
   departed_ = true;
-  host_.on_departed(find_parting(ring, identity_.id).value_or(Parting::removed));
+  host_.on_departed(find_parting(ring, identity_.id).value_or(Parting::decommissioned));
 }
 
 void Membership::announce() {

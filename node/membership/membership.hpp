@@ -77,6 +77,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
   void warn(const std::string& message) override;
   void fail(const std::string& message) override;
 
+  void resume();
   void enter_cluster(ClusterId cluster);
   void take_up(Ring ring);
   void follow_profile(const Ring& ring);

@@ -22,7 +22,10 @@ void Membership::follow_profile(const Ring& ring) {
   } else if (const Member* dead = find_member(ring.members, description_.replaces)) {
     profile = inherited_profile(description_, profile.host, *dead);
   }
-  if (profile != std::exchange(identity_.profile, profile)) publish_identity();
+  if (profile == identity_.profile && identity_.address == self_.address) return;
+  identity_.profile = std::move(profile);
+  identity_.address = self_.address;
+  publish_identity();
 }
 
 void Membership::publish_sync(Epoch synced_epoch, const Transfer& transfer) {

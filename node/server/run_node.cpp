@@ -97,7 +97,7 @@ class Server final : private NodeHost {
 
   void on_departed(Parting parting) override {
     parting_ = parting;
-    loop_.after(kLingerAfterLeaving, [this] { stop(); });
+    loop_.after(explain_expulsion(parting) ? Duration() : kLingerAfterLeaving, [this] { stop(); });
   }
 
   void on_drain_requested() override { stop(); }

@@ -65,6 +65,19 @@ TEST_CASE("a joiner that dies after it has synced does not become a dead member"
   cluster.settle(4);
 }
 
+TEST_CASE("a joiner that is wiped and started again is not waited for") {
+  SimCluster cluster({});
+  block_handoff(cluster);
+  const int joiner = join(cluster);
+  await_joint(cluster, joiner);
+  cluster[joiner].cut_power();
+  cluster[joiner].platter.clear();
+  unblock_handoff(cluster);
+  cluster[joiner].start();
+  cluster.run_for(6s);
+  CHECK(cluster[joiner].stored_member().value().state == MemberState::normal);
+}
+
 TEST_CASE("a joiner is waited for as long as the change had run") {
   SimCluster cluster({});
   block_handoff(cluster);
@@ -160,7 +173,7 @@ TEST_CASE("removenode restores three copies, and the node is refused when it ret
 
   const Ring ring = ring_at(cluster, 0);
   cluster.restart(4);
-  CHECK(cluster.run(4, "GET key1") != "old");
+  CHECK(cluster.run(4, "SET key1 late") != "OK");
   cluster.run_for(3s);
   CHECK(cluster[4].parting() == Parting::removed);
   cluster.restart(4);

@@ -258,6 +258,31 @@ TEST_CASE("a wiped node does not vote in the name of the one before it") {
   CHECK(cluster.run(2, "GET k") == "v");
 }
 
+TEST_CASE("a data directory may move, but of two copies only one runs") {
+  SimCluster cluster({});
+  set_all(cluster, 0, "v");
+  const int copy = cluster.add_machine();
+  cluster[copy].settings.description = {};
+  cluster[copy].platter = cluster[2].platter;
+
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    cluster.restart(copy);
+    CHECK(cluster.run(copy, "SET key1 twin") != "OK");
+    CHECK(
+        mentions(cluster[copy].failure(), "a copy or an older state of that of the node at \"n2"));
+  }
+  CHECK(cluster[2].failure().empty());
+
+  cluster[2].cut_power();
+  cluster[copy].start();
+  cluster.run_for(3s);
+  CHECK(count_holding(cluster, copy, "v") == kKeys);
+  cluster[2].start();
+  cluster.run_for(1s);
+  CHECK(mentions(cluster[2].failure(), "node at \"n3"));
+  CHECK(cluster[copy].failure().empty());
+}
+
 TEST_CASE("a changed rack, weight or cluster name is refused, and one left out is remembered") {
   SimCluster cluster({});
   Description& description = cluster[1].settings.description;

@@ -91,7 +91,7 @@ TEST_CASE("advice stays short for a thousand nodes") {
   racks[0][0] = racks[0][1] = kMostWeight;
   const auto advice = advice_for(racks_of(racks));
   REQUIRE(advice.size() == 3);
-  CHECK_THAT(advice[2], mentions("1 more node is too heavy."));
+  CHECK_THAT(advice[2], mentions("1 other node is too heavy as well."));
 }
 
 TEST_CASE("the worst rack and pair are those that trying every failure finds") {
