@@ -108,7 +108,7 @@ void StrainGauge::close_window(Instant now) {
     // Until the next lull has shown what is usual, the pace should stay as it is.
     if (moving_ && slow_above_ == Duration::max()) strain = kBearableStrain;
   }
-  context_.standing.set_strain(strain, now + kLongestWindow + 2 * kWindow);
+  context_.standing.set_strain(strain, now + std::min(now - window.began, kLongestWindow) + 2 * kWindow);
   update_usual(now);
 }
 
@@ -124,7 +124,7 @@ void StrainGauge::update_usual(Instant now) {
   auto sorted = recent_p99s_;
   std::ranges::sort(sorted);
   const Duration usual = sorted[(sorted.size() - 1) / 2];
-  slow_above_ = usual + usual / 10;
+  slow_above_ = usual + usual / 4;
 }
 
 }  // namespace gyre

@@ -10,7 +10,7 @@
 
 namespace gyre {
 
-// At this strain, the 99th percentile is a tenth above the usual one.
+// At this strain, the 99th percentile is a quarter above the usual one.
 inline constexpr std::uint16_t kBearableStrain = 10;
 
 // Load may change during a long move, so what is usual has to be measured again. For that, nodes

@@ -19,7 +19,7 @@ constexpr Duration kStep = 100ms;
 constexpr double kGrowth = 0.15;
 
 // Clients are taken to be gone once no frame has told of any for this long.
-constexpr Duration kClientsGone = 1s;
+constexpr Duration kClientsGone = 400ms;
 
 constexpr Duration kWaitForTables = 5ms;
 
