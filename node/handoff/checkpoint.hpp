@@ -17,7 +17,8 @@ struct Checkpoint {
   std::vector<KeySpan> begun;  // What is left of the pieces under way. Ascending.
   std::string untouched;       // Any other key below this is done.
   std::uint64_t received_bytes = 0;
-  GYRE_FIELDS(epoch, begun, untouched, received_bytes)
+  std::uint64_t record_bytes = 0;
+  GYRE_FIELDS(epoch, begun, untouched, received_bytes, record_bytes)
 };
 
 inline constexpr std::string_view kCheckpointKey = "p/handoff";

@@ -27,6 +27,9 @@ constexpr Duration kPromptPage = 150ms;
 // A key may be long. Resuming from a prefix of it only goes over old ground.
 constexpr std::size_t kMostPositionBytes = 512;
 
+// By how much the estimate of all the data may be too high, before progress is held back for it.
+constexpr double kSizeError = 1.2;
+
 constexpr Seconds kRateMemory = 2s;
 constexpr Duration kStalledAfter = 2s;
 
@@ -55,6 +58,7 @@ Filler::Filler(Sync& sync, Throttle& throttle, Task done)
 // The pieces that were begun stay whole, so all of them get a worker at once.
 void Filler::plan(const std::vector<Piece>& stretches, const Checkpoint& checkpoint) {
   received_bytes_ = checkpoint.received_bytes;
+  record_bytes_ = checkpoint.record_bytes;
   for (const auto& stretch : stretches) total_bytes_ += stretch.bytes();
   const double piece_bytes = std::max<double>(total_bytes_ / kPieces, kLeastPageBytes);
   for (const auto& stretch : stretches) {
@@ -76,6 +80,7 @@ void Filler::hire() {
     worker->pull.watch_writes([this, worker](const std::string& end) {
       worker->left.span.begin = end;
       received_bytes_ += worker->pull.last_attempt().received_bytes;
+      record_bytes_ += worker->pull.last_attempt().record_bytes;
       save_checkpoint();
     });
     pull_page(worker);
@@ -135,7 +140,8 @@ void Filler::save_checkpoint() {
   Checkpoint checkpoint{
       .epoch = sync_.context.standing.epoch(),
       .untouched = waiting_.empty() ? span_of_all_data().end : waiting_.front().span.begin,
-      .received_bytes = received_bytes_};
+      .received_bytes = received_bytes_,
+      .record_bytes = record_bytes_};
   for (const auto& worker : workers_) {
     const KeySpan& left = worker.left.span;
     if (!left.empty())
@@ -155,9 +161,12 @@ Transfer Filler::progress() const {
     double left = 0;
     for (const auto& worker : workers_) left += worker.left.bytes();
     for (const auto& piece : waiting_) left += piece.bytes();
+    // Where a few hash tags hold most of the data, the ranges that are done say little.
+    const double done =
+        std::min(total_bytes_ - left, kSizeError * static_cast<double>(record_bytes_));
     // The last step is saving the mark.
     transfer.permille =
-        static_cast<std::uint32_t>(std::clamp(1000 * (1 - left / total_bytes_), 0.0, 999.0));
+        static_cast<std::uint32_t>(std::clamp(1000 * done / total_bytes_, 0.0, 999.0));
   }
   const Seconds remembered = kRateMemory * -std::expm1(-(now - began_ + 1ms) / kRateMemory);
   transfer.bytes_per_second = static_cast<std::uint64_t>(recent_bytes() / remembered.count());

@@ -49,6 +49,7 @@ class Filler {
 
   double total_bytes_ = 0;  // Estimated.
   std::uint64_t received_bytes_ = 0;
+  std::uint64_t record_bytes_ = 0;
   std::size_t last_page_bytes_ = 0;
   std::uint32_t prompt_page_bytes_;  // What the network and the disks pass without long delay.
 

@@ -108,7 +108,8 @@ void StrainGauge::close_window(Instant now) {
     // Until the next lull has shown what is usual, the pace should stay as it is.
     if (moving_ && slow_above_ == Duration::max()) strain = kBearableStrain;
   }
-  context_.standing.set_strain(strain, now + std::min(now - window.began, kLongestWindow) + 2 * kWindow);
+  context_.standing.set_strain(strain,
+                               now + std::min(now - window.began, kLongestWindow) + 2 * kWindow);
   update_usual(now);
 }
 

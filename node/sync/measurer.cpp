@@ -37,8 +37,8 @@ void Measurer::sample_from(Job job, const std::string& key) {
       });
 }
 
-// Keys are spread evenly, but one large partition can fill the sample. The store's size bounds
-// that.
+// Keys are spread evenly, unless one large partition fills the sample. Then the store's size is all
+// that there is to go by.
 std::uint64_t Measurer::extrapolate(const ScanPage& sample, const KeySpan& keyspace) const {
   constexpr double kLeastFraction = 1e-9;
   double bytes = 0;
@@ -54,7 +54,13 @@ std::uint64_t Measurer::extrapolate(const ScanPage& sample, const KeySpan& keysp
   }
   const double stored =
       std::max(bytes, static_cast<double>(sync_.context.store.approximate_bytes()));
-  return static_cast<std::uint64_t>(std::min({bytes / sampled, stored / held, 0x1p62}));
+  const auto& entries = sample.entries;
+  const bool lumpy = sample.end < keyspace.end &&
+                     PartitionKey::of_record(entries[entries.size() / 2].key) ==
+                         PartitionKey::of_record(entries.back().key) &&
+                     bytes >= kSampleBytes;
+  const double most = std::min(stored / held, 0x1p62);
+  return static_cast<std::uint64_t>(lumpy ? most : std::min(bytes / sampled, most));
 }
 
 void Measurer::finish(Job job) {

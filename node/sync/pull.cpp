@@ -118,7 +118,11 @@ void Pull::install(const KeySpan& covered) {
   Replica& replica = sync_.shard.replica;
   if (reason_ != SyncReason::repair) replica.raise_purge_floor(purge_floor_);
   if (mends(reason_)) replica.raise_fence(purge_promise_);
-  installer_->install(std::move(listings_).line_up(), [this, covered](bool complete) {
+  auto findings = std::move(listings_).line_up();
+  for (const Finding& finding : findings) {
+    attempt_.record_bytes += finding.key.size() + kRecordHeaderBytes + finding.record.size();
+  }
+  installer_->install(std::move(findings), [this, covered](bool complete) {
     if (!complete && reason_ == SyncReason::mend_from_all) {
       // A head wants rows that changed after an earlier page had them.
       remaining_.span.begin = std::max(begin_, whole_tokens(covered).begin);

@@ -37,7 +37,8 @@ class Pull {
   // What became of the last page.
   struct Attempt {
     std::size_t received_bytes = 0;
-    Stall stall = Stall::none;  // Why it failed, unless it was only put off.
+    std::size_t record_bytes = 0;  // Unpacked, as they are stored.
+    Stall stall = Stall::none;     // Why it failed, unless it was only put off.
     NodeId stalled_on;
   };
   const Attempt& last_attempt() const { return attempt_; }

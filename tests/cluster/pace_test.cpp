@@ -72,6 +72,24 @@ TEST_CASE("progress follows the bytes, also across keyspaces and a restart") {
   }
 }
 
+TEST_CASE("progress is not taken for complete when a few hash tags hold the data") {
+  SimCluster cluster({.nodes = 2, .segment_bytes = 1U << 20U});
+  for (const char* tag : {"{a}", "{b}", "{c}"}) {
+    for (int batch = 0; batch < 4; ++batch) {
+      for_keys(cluster, 0, "SET", tag + std::to_string(batch) + "-", 50,
+               {noise(cluster.scheduler().random(), 2000)});
+    }
+  }
+  cluster.run_for(5s);
+  set_limit(cluster, "0.1");
+  const int joiner = join(cluster);
+  await_records(cluster, joiner, 240);
+  cluster.run_for(600ms);
+
+  const double share = static_cast<double>(stored_records(cluster[joiner])) / 600;
+  CHECK(std::abs(handoff_of(cluster, joiner)["progress"].get<double>() - share) < 0.25);
+}
+
 TEST_CASE("a stall is named, and ends with its cause") {
   SimCluster cluster({.racks = 1});
   fill(cluster, 1000, 500);
