@@ -27,7 +27,7 @@ enum Flag : std::uint8_t {
 
 // These bound what a page can unpack to.
 constexpr std::size_t kMostShared = 127;
-constexpr std::size_t kMostRecords = 4 * kMostPageBytes / kRecordHeaderBytes;
+constexpr std::size_t kMostRecords = 4 * std::size_t{kMostPageBytes} / kRecordHeaderBytes;
 
 constexpr unsigned kMore = 0x80;
 

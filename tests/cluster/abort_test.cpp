@@ -14,9 +14,7 @@ TEST_CASE("an abort at any moment restores the ownership, and leaves nothing ove
   Workload workload(cluster, {.keys = 10, .longest_pause = 10ms, .via = {0, 3}});
   // One gainer gets nothing, so the change cannot finish first.
   const int joiner = join(cluster);
-  cluster.network().drop_if = [&](int from, int, const Message& message) {
-    return from == 4 && is<SyncMessage, SyncCall>(message);
-  };
+  block_handoff(cluster, 4);
   REQUIRE(accepted(ask(cluster, 1, "decommission start")));
   REQUIRE(accepted(ask(cluster, 2, "reweight start 3")));
   cluster.run_for(cluster.scheduler().random().between(100ms, 1500ms));

@@ -72,9 +72,7 @@ TEST_CASE("a slow change that has barely begun starts over to take in a later on
 
 TEST_CASE("a change that is well on its way is finished before a later one") {
   SimCluster cluster({});
-  cluster.network().drop_if = [](int from, int, const Message& message) {
-    return from == 4 && is<SyncMessage, SyncCall>(message);
-  };
+  block_handoff(cluster, 4);
   join(cluster);
   join(cluster);
   cluster.run_for(2s);

@@ -54,9 +54,7 @@ TEST_CASE("a dead joiner is named, does not block the next, and may still come b
 
 TEST_CASE("a joiner that dies after it has synced does not become a dead member") {
   SimCluster cluster({});
-  cluster.network().drop_if = [](int from, int, const Message& message) {
-    return from == 4 && is<SyncMessage, SyncCall>(message);
-  };
+  block_handoff(cluster, 4);
   join(cluster);
   join(cluster);
   cluster.run_for(2s);
@@ -107,9 +105,7 @@ TEST_CASE("a change that blocks keys is undone though its dead gainer had synced
   set_all(cluster, 0, "v");
   std::map<int, std::vector<int>> before;
   for (int key = 0; key < kKeys; ++key) before[key] = cluster.replicas(0, key_name(key));
-  cluster.network().drop_if = [](int from, int, const Message& message) {
-    return from == 0 && is<SyncMessage, SyncCall>(message);
-  };
+  block_handoff(cluster, 0);
   REQUIRE(accepted(ask(cluster, 5, "decommission start")));
   cluster.run_for(5s);
   kill(cluster, {1, 2});

@@ -129,10 +129,13 @@ TEST_CASE("lists line up by key, as far as the shortest reaches") {
 TEST_CASE("a page does not unpack to many times what was asked for") {
   const PartitionKey partition(Generation{1}, std::string(100, 'p'));
   const std::string body(127, 'b');
+  constexpr int kRecords = 100'000;
   std::vector<std::string> keys;
-  for (int i = 0; i < 100'000; ++i)
+  keys.reserve(kRecords);
+  for (int i = 0; i < kRecords; ++i)
     keys.push_back(partition.row_key(std::to_string(1'000'000 + i)));
   std::vector<KeyedView> views;
+  views.reserve(kRecords);
   for (const auto& key : keys) views.push_back({key, {Ballot{1, 1, MemberNumber{1}, 1}, body}});
   Page page;
   pack(views, page);

@@ -81,9 +81,9 @@ void kill(SimCluster& cluster, const std::vector<int>& nodes) {
   cluster.run_for(4s);
 }
 
-void block_handoff(SimCluster& cluster) {
-  cluster.network().drop_if = [](int, int, const Message& message) {
-    return is<SyncMessage, SyncCall>(message);
+void block_handoff(SimCluster& cluster, int only_of) {
+  cluster.network().drop_if = [only_of](int from, int, const Message& message) {
+    return (only_of < 0 || from == only_of) && is<SyncMessage, SyncCall>(message);
   };
 }
 

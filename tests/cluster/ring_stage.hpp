@@ -32,7 +32,7 @@ std::string recover(SimCluster& cluster, int via, const std::vector<int>& dead,
                     const std::string& mode = "start");
 bool accepted(const std::string& reply);
 
-void block_handoff(SimCluster& cluster);
+void block_handoff(SimCluster& cluster, int only_of = -1);
 void unblock_handoff(SimCluster& cluster);
 void await_joint(SimCluster& cluster, int node);
 std::string stall_at(SimCluster& cluster, int node);
