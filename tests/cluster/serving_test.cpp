@@ -148,6 +148,7 @@ TEST_CASE("the first read after a huge write to one hash tag shrinks its head") 
   REQUIRE(cluster.run_all(0, {mset}).front().text == "OK");
   cluster.run_for(100ms);
   CHECK(cluster.run(1, "GET {t}7") == "v");
+  cluster.run_for(20ms);  // The reply waits for two disks, which need not include this one.
   CHECK(cluster[1].platter.at(PartitionKey(Generation{1}, "t").head_key()).size() < 100);
 }
 

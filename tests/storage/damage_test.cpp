@@ -314,7 +314,7 @@ TEST_CASE("one copy of the notes restores the other, and without both nothing is
     return contents;
   };
   const auto before = everything();
-  REQUIRE_THROWS_WITH(rig.reopen(), Catch::Matchers::EndsWith("joins as a new one."));
+  REQUIRE_THROWS_WITH(rig.reopen(), Catch::Matchers::EndsWith("on another node shows the ID."));
   CHECK((everything() == before));
 }
 
