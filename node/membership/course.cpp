@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "node/handoff/duties.hpp"
-#include "node/membership/ring_vote.hpp"
 
 namespace gyre {
 namespace {
@@ -41,8 +40,9 @@ Course::Course(const Context& context, const Gossiper& gossiper)
   }
 }
 
-void Course::review(std::vector<NodeId> recoverers) {
-  recoverers_ = std::move(recoverers);
+void Course::review(const RingVote& vote) {
+  recoverers_ = vote.recoverers();
+  voting_ = vote.is_open();
   Wishes wishes = gather_wishes(ring(), gossiper_);
   if (wishes == wishes_) return;
   if (ring().joint && wishes.down != wishes_.down) {
@@ -198,7 +198,7 @@ double Course::progress() const {
 }
 
 bool Course::is_settled() const {
-  return !ring().joint && agenda_.empty() && next_step() == Step::none;
+  return !ring().joint && !voting_ && agenda_.empty() && next_step() == Step::none;
 }
 
 std::optional<NodeId> Course::missing_survivor() const {

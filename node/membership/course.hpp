@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "node/membership/agenda.hpp"
-#include "node/wire/context.hpp"
+#include "node/membership/ring_vote.hpp"
 
 namespace gyre {
 
@@ -36,7 +36,7 @@ class Course {
   Epoch epoch() const { return topology_->epoch(); }
 
   // Takes in what gossip and the vote say now. All below answers as of the last call.
-  void review(std::vector<NodeId> recoverers);
+  void review(const RingVote& vote);
 
   const Wishes& wishes() const { return wishes_; }
 
@@ -92,6 +92,7 @@ class Course {
   std::vector<NodeId> left_alone_;
 
   std::vector<NodeId> recoverers_;
+  bool voting_ = false;
   Wishes wishes_;
   Agenda agenda_;
   mutable std::optional<Agenda> feasible_agenda_;

@@ -24,7 +24,7 @@ const Course& Driver::course() {
     course_.emplace(context_, gossiper_);
     step_ = Course::Step::none;
   }
-  course_->review(vote_.recoverers());
+  course_->review(vote_);
   return *course_;
 }
 
@@ -37,7 +37,7 @@ void Driver::tick() {
   if (step == Course::Step::none && vote_.has_unfinished()) step = Course::Step::finish_vote;
   if (!ahead.has_quorum()) step = Course::Step::none;
   const bool is_new = step != std::exchange(step_, step);
-  if (step == Course::Step::none) return;
+  if (step == Course::Step::none) return vote_.withdraw();
 
   const bool has_news = step == Course::Step::begin && gathered_ != ahead.wishes();
   if (is_new || (held_ && has_news)) due_since_ = now;

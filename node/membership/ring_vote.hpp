@@ -31,6 +31,12 @@ class RingVote {
   // Starts an attempt, giving up any earlier one. It is a recovery if any are `written_off`.
   void propose(Ring next, std::vector<NodeId> written_off = {});
 
+  // Gives up the attempt. If any voter has accepted its ring, so has this one: see unfinished().
+  void withdraw() { attempt_.reset(); }
+
+  // Whether a ring may yet be chosen with no further request, as far as this node is involved.
+  bool is_open() const { return has_unfinished() || (attempt_ && is_current(attempt_->ballot)); }
+
   // Asks again the voters that have not answered.
   void repeat();
 

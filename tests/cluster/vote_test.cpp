@@ -34,6 +34,23 @@ TEST_CASE("many nodes with slow disks agree on a ring", "[.acceptance]") {
   CHECK(eventually(cluster, 60s, [&] { return ring_at(cluster, 0).epoch > 1; }));
 }
 
+TEST_CASE("the ring is not settled while a vote can still change it") {
+  SimCluster cluster({.nodes = 4, .racks = 1, .keyspaces = 1});
+  const int dead = node_numbered(cluster, 3);
+  const int driver = node_numbered(cluster, 0);
+  kill(cluster, {dead});
+  cluster.network().drop_if = [](int, int, const Message& message) {
+    return is<VoteMessage, RingAccepted>(message);
+  };
+  REQUIRE(accepted(ask(cluster, driver, "removenode start", dead)));
+  cluster.run_for(500ms);
+  cluster[dead].start();
+  cluster.run_for(500ms);
+
+  REQUIRE(has_warned(cluster[driver], "withdrew"));
+  CHECK(cluster.admin(driver, "status")["settled"] == false);
+}
+
 TEST_CASE("if both sides of a split recover, one yields when they meet") {
   SimCluster cluster({.nodes = 4, .racks = 1, .keyspaces = 1});
   const std::vector one{node_numbered(cluster, 0), node_numbered(cluster, 1)};
