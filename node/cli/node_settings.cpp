@@ -14,6 +14,7 @@
 #include <fstream>
 
 #include "node/cli/console.hpp"
+#include "node/cli/toml_text.hpp"
 #include "ring/ring.hpp"
 
 namespace gyre {
@@ -107,7 +108,7 @@ toml::table parse_toml(const fs::path& path) {
   }
   try {
     // Read whole, because the stream parser seeks, which a pipe cannot.
-    return toml::parse(std::string(std::istreambuf_iterator<char>(file), {}));
+    return parse_toml_text(std::string(std::istreambuf_iterator<char>(file), {}));
   } catch (const toml::parse_error& error) {
     throw UsageError(fmt::format("{} line {}: {}. The file must be TOML in UTF-8, such as: {}",
                                  path.string(), error.source().begin.line, error.description(),

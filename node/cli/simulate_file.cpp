@@ -7,6 +7,7 @@
 
 #include "node/cli/console.hpp"
 #include "node/cli/simulate_scenario.hpp"
+#include "node/cli/toml_text.hpp"
 
 namespace gyre {
 namespace {
@@ -55,23 +56,9 @@ class ScenarioReader {
     fail(std::size_t{where.source().begin.line}, problem);
   }
 
-  // The parser goes down its stack for each part of a dotted key, with no limit of its own.
-  std::string refuse_deep_keys(std::string text) const {
-    std::size_t line = 1;
-    std::size_t dots = 0;
-    for (const char letter : text) {
-      if (letter == '\n') ++line;
-      if (letter == '\n' || letter == ',' || letter == '=') dots = 0;
-      if (letter == '.' && ++dots > kLongestName) {
-        fail(line, fmt::format("no key or name has over {} dots.", kLongestName));
-      }
-    }
-    return text;
-  }
-
   toml::table parse() const {
     try {
-      return toml::parse(refuse_deep_keys(read_text(path_)));
+      return parse_toml_text(read_text(path_));
     } catch (const toml::parse_error& error) {
       fail(error, fmt::format("{}. The file must be TOML in UTF-8, such as: node = [{}]",
                               error.description(), kNodeExample));
