@@ -88,9 +88,7 @@ void await_ring(const Target& target) {
 }
 
 Sighting judge_settled(const Json& first, const Json& status, bool /*first_hand*/) {
-  if (status.at("aborted_epoch") > first.at("epoch")) {
-    throw std::runtime_error("the change was cancelled by `gyre abort`.");
-  }
+  fail_if_aborted_since(first, status);
   return status.at("settled").get<bool>() ? Sighting::done : Sighting::under_way;
 }
 

@@ -95,4 +95,14 @@ Json follow(const Target& first, const Json& nodes, std::string_view keyspace, c
       witnesses.last_error()));
 }
 
+bool aborted_since(const Json& earlier, const Json& status) {
+  return status.at("aborted_epoch") > earlier.at("epoch");
+}
+
+void fail_if_aborted_since(const Json& earlier, const Json& status) {
+  if (aborted_since(earlier, status)) {
+    throw std::runtime_error("the change was cancelled by `gyre abort`.");
+  }
+}
+
 }  // namespace gyre

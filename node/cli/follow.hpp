@@ -24,4 +24,8 @@ using Judge = std::function<Sighting(const Json& status, bool first_hand)>;
 Json follow(const Target& first, const Json& nodes, std::string_view keyspace, const Judge& judge,
             const Console& console);
 
+// `earlier` is a plan or a status. The second throws std::runtime_error if so.
+bool aborted_since(const Json& earlier, const Json& status);
+void fail_if_aborted_since(const Json& earlier, const Json& status);
+
 }  // namespace gyre

@@ -38,14 +38,9 @@ const Json* find_node(const Json& report, const Json& id) {
   return found == nodes.end() ? nullptr : &*found;
 }
 
-bool aborted_since(const Json& plan, const Json& status) {
-  return status.at("aborted_epoch") > plan.at("epoch");
-}
-
 // For a request that is not done. `evident` means that the status shows it.
 Sighting judge_unfinished(const Json& plan, const Json& status, bool first_hand, bool evident) {
-  if (aborted_since(plan, status))
-    throw std::runtime_error("the change was cancelled by `gyre abort`.");
+  fail_if_aborted_since(plan, status);
   if (evident) return Sighting::under_way;
   if (!first_hand) return Sighting::unheard_of;
   throw std::runtime_error(

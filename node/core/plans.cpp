@@ -11,20 +11,6 @@ namespace {
 constexpr double kUsualBytesPerSecond = 50 << 20U;
 constexpr double kSecondsToVote = 0.5;
 
-std::size_t replicas_wanted(const Placement& placement) {
-  std::size_t wanted = 0;
-  for (const Layout& layout : placement.current) wanted += layout.replicas;
-  return wanted;
-}
-
-std::size_t copies_in(const Ring& stable, const Keyspace& keyspace) {
-  std::size_t copies = 0;
-  for (const Layout& layout : stable.placements[keyspace.placement].current) {
-    copies += count_copies(layout, stable.members, MemberState::joining);
-  }
-  return copies;
-}
-
 // The size of one copy of all keys, going by what the live nodes store. This node's own figure is
 // the freshest.
 double bytes_of_one_copy(const ClusterView& view, const Keyspace& keyspace) {

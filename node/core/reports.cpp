@@ -115,6 +115,20 @@ const char* state_name(const ClusterView& view, const Member& member) {
   return view.next_weight(member) ? "moving" : "normal";
 }
 
+std::size_t replicas_wanted(const Placement& placement) {
+  std::size_t wanted = 0;
+  for (const Layout& layout : placement.current) wanted += layout.replicas;
+  return wanted;
+}
+
+std::size_t copies_in(const Ring& ring, const Keyspace& keyspace) {
+  std::size_t copies = 0;
+  for (const Layout& layout : ring.placements[keyspace.placement].current) {
+    copies += count_copies(layout, ring.members, MemberState::joining);
+  }
+  return copies;
+}
+
 double mib_per_s(const StreamLimit& limit) {
   return static_cast<double>(limit.bytes_per_second) / (1U << 20U);
 }
@@ -160,13 +174,9 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
   const Gossiper& gossiper = view.gossiper;
   auto owns = topology.ownership(keyspace);
   std::map<MemberNumber, std::size_t> tokens;
-  std::size_t wanted = 0;
-  std::size_t actual = 0;
   std::vector<Member> placed = topology.ring().members;
   std::erase_if(placed, [](const Member& member) { return member.state == MemberState::joining; });
   for (const auto& layout : layouts(topology, keyspace)) {
-    wanted += layout.replicas;
-    actual += count_copies(layout, placed, MemberState::joining);
     for (const auto& token : layout.tokens) ++tokens[token.owner];
   }
 
@@ -194,7 +204,9 @@ Json status_report(const ClusterView& view, const Keyspace& keyspace) {
   return {{"epoch", topology.epoch()},
           {"settled", view.course.is_settled()},
           {"self", to_string(gossiper.self().id)},
-          {"replicas", {{"wanted", wanted}, {"actual", actual}}},
+          {"replicas",
+           {{"wanted", replicas_wanted(topology.ring().placements[keyspace.placement])},
+            {"actual", copies_in(topology.ring(), keyspace)}}},
           {"change", change_report(view)},
           {"aborted_epoch", topology.ring().aborted},
           {"stream_limit_mib_per_s", mib_per_s(gossiper.self().stream_limit)},

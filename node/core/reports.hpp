@@ -35,6 +35,10 @@ Json gossip_report(const Gossiper& gossiper);
 Json change_report(const ClusterView& view);
 Json handoff_report(const ClusterView& view);
 
+// Over all datacenters. Joiners hold no copy yet.
+std::size_t replicas_wanted(const Placement& placement);
+std::size_t copies_in(const Ring& ring, const Keyspace& keyspace);
+
 double mib_per_s(const StreamLimit& limit);
 
 // Why shares cannot follow weights in these layouts, and which racks are too much to lose.

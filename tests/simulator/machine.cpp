@@ -100,8 +100,8 @@ std::optional<Member> Machine::stored_member() const {
   const auto ring = stored_ring();
   if (!ring) return std::nullopt;
   const NodeId id = read_note<Identity>(platter, "n/identity").value().id;
-  const auto self = std::ranges::find(ring->members, id, &Member::id);
-  return self == ring->members.end() ? std::nullopt : std::optional(*self);
+  const Member* self = find_member(ring->members, id);
+  return self == nullptr ? std::nullopt : std::optional(*self);
 }
 
 SimDisk& Machine::disk() {
