@@ -55,7 +55,8 @@ load() {
 }
 
 fill() {
-  [[ $(load --ports="$1" --workload=fill --pipeline=16) == *' 0' ]] || fail "the keys did not load."
+  [[ $(load --ports="$1" --workload=fill --pipeline=16 | cut -d ' ' -f 4) == 0 ]] ||
+    fail "the keys did not load."
 }
 
 start_node() {
@@ -177,7 +178,7 @@ time_clients() {
   after=$(load "${client[@]}" --seconds="${option[seconds]}")
   echo "${1^^} $2 $usual $(<"$work/during") $after $took" | awk '{
     printf "%-5s %2d connections | %7.0f %6.2f | %7.0f %6.2f %5.2fx %7.1f | %7.0f %6.2f | %6d\n",
-      $1, $2, $3, $5, $7, $9, $9 / $5, $15, $11, $13, $6 + $10 + $14 }' >>"$work/latency"
+      $1, $2, $3, $5, $11, $13, $13 / $5, $27, $19, $21, $6 + $14 + $22 }' >>"$work/latency"
 }
 
 # Arguments: the source, the target, and the first and last slot.

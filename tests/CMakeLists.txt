@@ -66,5 +66,10 @@ add_executable(simulate simulate/main.cpp)
 target_link_libraries(simulate PRIVATE test_simulator absl::flags_parse)
 add_test(NAME simulate COMMAND simulate --runs 500)
 
-add_executable(load_client bench/load_client.cpp)
-target_link_libraries(load_client PRIVATE gyre_ring absl::flags_parse)
+gyre_tests(bench PkgConfig::xxhash)
+pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+add_executable(load_client bench/load_client/etcd.cpp bench/load_client/main.cpp
+                           bench/load_client/resp.cpp)
+target_include_directories(load_client PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(load_client PRIVATE absl::flags_parse fmt::fmt PkgConfig::nghttp2
+                                          PkgConfig::xxhash)
