@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Times a fourth node joining three, beside Valkey Cluster, and what clients feel of it. See --help.
 set -euo pipefail
-# shellcheck source=scripts/bench-common.sh
-source "$(dirname "$(realpath "$0")")/bench-common.sh"
+# shellcheck source=scripts/bench/common.sh
+source "$(dirname "$(realpath "$0")")/bench/common.sh"
 
 option=([keys]=1000000 [value-size]=100 [seconds]=10 [port]=7479
   [rebalance]=no [no-valkey]=no [no-latency]=no)
@@ -25,7 +25,8 @@ compares clients' p99 before, during and after a join under the default limit.
   --no-latency    Leave out the clients
 
 If GYRE_BENCH_DATA names a directory, the filled nodes are saved there, and later runs with the
-same options start from a copy. Valkey is found as for scripts/bench.sh, and must be 9.0 or later.
+same options start from a copy. Gyre and Valkey are found as for scripts/bench.sh.
+Valkey must be 9.0 or later.
 EOT
 }
 
@@ -41,7 +42,6 @@ sum_of() {
 }
 
 kib_of() { awk -v name="$2:" '$1 == name { print $2 }' "/proc/$1/status"; }
-since() { awk -v start="$1" -v now="$EPOCHREALTIME" 'BEGIN { print now - start }'; }
 
 # Sends a command every 10 ms until a reply has the pattern.
 poll() {
@@ -60,10 +60,14 @@ fill() {
 }
 
 start_node() {
-  env -u GYRE_CACHE_SIZE -u GYRE_VERBOSE "$build/gyre" node --data-dir "$work/gyre/$1" \
-    --listen "127.0.0.1:$((option[port] + $1))" --seeds "127.0.0.1:${ports//,/,127.0.0.1:}" \
-    >"$work/gyre$1.log" 2>&1 &
-  servers+=($!)
+  start_server "$work/gyre$1.log" "$gyre" node --data-dir "$work/gyre/$1" \
+    --listen "127.0.0.1:$((option[port] + $1))" --seeds "127.0.0.1:${ports//,/,127.0.0.1:}"
+}
+
+stop_servers() {
+  kill "${servers[@]}"
+  wait
+  servers=()
 }
 
 serves() { [[ $(figure "$1" info serving 2>/dev/null) == true ]]; }
@@ -76,12 +80,9 @@ start_gyre() {
 
 # Until audits and compactions are over: the nodes together take under a tenth of a core.
 await_idle() {
-  local pid ticks before=0 quiet=0
+  local ticks before=0 quiet=0
   while ((quiet < 3)); do
-    ticks=0
-    for pid in "${servers[@]}"; do
-      ticks=$((ticks + $(awk '{ print $14 + $15 }' "/proc/$pid/stat")))
-    done
+    ticks=$(cpu_ticks)
     quiet=$((ticks - before < 10 ? quiet + 1 : 0)) before=$ticks
     sleep 1
   done
@@ -116,7 +117,7 @@ join_fourth() {
 
 drop_fourth() {
   cli 0 GYRE.ADMIN setstreamthroughput 0 >/dev/null
-  "$build/gyre" decommission --yes --node "127.0.0.1:$((option[port] + 3))" >/dev/null 2>&1
+  "$gyre" decommission --yes --node "127.0.0.1:$((option[port] + 3))" >/dev/null 2>&1
   wait "${servers[-1]}"
   unset 'servers[-1]'
   rm -r "$work/gyre/3"
@@ -196,9 +197,8 @@ start_valkey() {
   local node
   for node in 4 5 6 7; do
     mkdir "$work/valkey$node"
-    "$valkey" --bind 127.0.0.1 --port $((option[port] + node)) --dir "$work/valkey$node" --save '' \
-      --cluster-enabled yes --cluster-allow-replica-migration no >"$work/valkey$node.log" 2>&1 &
-    servers+=($!)
+    start_server "$work/valkey$node.log" "$valkey" --bind 127.0.0.1 --port $((option[port] + node)) \
+      --dir "$work/valkey$node" --save '' --cluster-enabled yes --cluster-allow-replica-migration no
     await "$work/valkey$node.log" grep -qs 'Ready to accept' "$work/valkey$node.log"
     cli "$node" CLUSTER MEET 127.0.0.1 $((option[port] + 4)) >/dev/null
   done
@@ -242,7 +242,8 @@ time_valkey() {
   valkey_row 'Valkey, --cluster rebalance' "$(since "$start")"
 }
 
-prepare "$@"
+parse_options "$@"
+prepare
 ports=${option[port]},$((option[port] + 1)),$((option[port] + 2))
 start_filled_gyre
 default_limit=$(figure 0 setstreamthroughput mib_per_s)

@@ -1,140 +1,128 @@
 #!/usr/bin/env bash
-# Times SET and GET on three Gyre nodes beside Valkey with two replicas. See --help.
+# Times Gyre beside Valkey and etcd, and holds the figures against its goals. See --help.
 set -euo pipefail
-# shellcheck source=scripts/bench-common.sh
-source "$(dirname "$(realpath "$0")")/bench-common.sh"
+scripts=$(dirname "$(realpath "$0")")
+# shellcheck source=scripts/bench/common.sh
+source "$scripts/bench/common.sh"
+# shellcheck source=scripts/bench/plan.sh
+source "$scripts/bench/plan.sh"
+# shellcheck source=scripts/bench/systems.sh
+source "$scripts/bench/systems.sh"
+# shellcheck source=scripts/bench/measure.sh
+source "$scripts/bench/measure.sh"
+# shellcheck source=scripts/bench/report.sh
+source "$scripts/bench/report.sh"
 
-option=([seconds]=5 [rounds]=3 [keys]=1000000 [value-size]=100 [connections]=50 [port]=7479)
+option=([groups]=all [skip]=none [seconds]=3 [rounds]=3 [sustain]=60 [keys]=1000000
+  [value-size]=100 [connections]=50 [port]=7479)
 
 usage() {
   cat <<EOF
 Usage: scripts/bench.sh [OPTIONS]
 
-Times SET and GET on three Gyre nodes beside a Valkey primary with two replicas. Both acknowledge
-a write once two copies are fsynced. Valkey reads from the primary's memory; Gyre from a majority.
-Then it times a ring change with scripts/bench-ring.sh, which has further options.
+Times three Gyre nodes beside a Valkey primary with two replicas and three etcd members, and holds
+the figures against Gyre's goals. It takes about 17 minutes, and 5 more for the group "ring". The
+tables print as they come, and are saved with results.tsv and a chart under build/bench-results/.
+The exit status is 1 if any reply was wrong. docs/performance.md has the method.
 
-  --seconds N      Length of each measurement (default 5)
-  --rounds N       Measurements behind each median (default 3)
-  --keys N         Keys, all loaded beforehand (default 1000000)
+  --groups A,B     Run only these groups
+  --skip A,B       Leave these groups out
+  --seconds N      Length of a measurement; minor ones take two thirds of it (default 3)
+  --rounds N       Measurements behind each median of the group "main" (default 3)
+  --sustain N      Seconds of each sustained measurement (default 60)
+  --keys N         Keys; the other data sets scale with it (default 1000000)
   --value-size N   Incompressible bytes in a value, at least 16 (default 100)
   --connections N  Spread over all Gyre nodes (default 50)
-  --port N         First of the eight loopback ports to use (default 7479)
+  --port N         First of the 110 loopback ports to use (default 7479)
 
-Valkey is \$VALKEY_SERVER, else valkey-server on PATH, else installed with micromamba.
+Groups:
+$(group_titles | sed 's/^/  /; s/ | /  /')
+
+Gyre is \$GYRE_BINARY, else built here. Valkey is \$VALKEY_SERVER, else valkey-server on PATH, else
+installed with micromamba. etcd is \$ETCD_SERVER, else etcd on PATH, else unpacked from Debian.
 EOF
 }
 
-start_gyre() {
-  local port=${option[port]}
-  env -u GYRE_CACHE_SIZE -u GYRE_VERBOSE \
-    "$build/gyre" dev --data-dir "$work/gyre" --port "$port" >"$work/gyre.log" 2>&1 &
-  servers+=($!)
-  await "$work/gyre.log" grep -qs 'cluster is ready' "$work/gyre.log"
-  gyre_ports=$port,$((port + 1)),$((port + 2))
+is_chosen() {
+  [[ ${option[groups]} == all || ,${option[groups]}, == *,$1,* ]] &&
+    [[ ,${option[skip]}, != *,$1,* ]]
 }
 
-start_valkey() {
-  valkey_port=$((option[port] + 3))
-  local index directory role=() ready='Ready to accept connections'
-  for index in 0 1 2; do
-    directory=$work/valkey$index
-    mkdir "$directory"
-    "$valkey" --bind 127.0.0.1 --port $((valkey_port + index)) --dir "$directory" --save '' \
-      --appendonly yes --appendfsync always --repl-diskless-sync-delay 0 \
-      --shutdown-on-sigterm 'nosave now force' "${role[@]}" >"$directory.log" 2>&1 &
-    servers+=($!)
-    await "$directory.log" grep -qs "$ready" "$directory.log"
-    role=(--replicaof 127.0.0.1 "$valkey_port")
+# Sets `rows` to the lines of the plan that are to run.
+choose_rows() {
+  local group line
+  for group in ${option[groups]//,/ } ${option[skip]//,/ }; do
+    [[ $group == @(all|none) || -n $(look_up group_titles "$group") ]] && continue
+    say "bench.sh: there is no group '$group'. See --help."
+    exit 2
   done
-  await "$work/valkey0.log" replicas_are_online
+  rows=()
+  while read -r line; do
+    if is_chosen "${line%%|*}"; then rows+=("$line"); fi
+  done < <(cells planned_rows)
 }
 
-replicas_are_online() {
-  [[ $(redis-cli -p "$valkey_port" INFO replication | grep -c state=online) == 2 ]]
+# Prints the systems of those rows, from number $1 on, whose field number $2 is $3. Each comes once.
+systems_of_rows() {
+  printf '%s\n' "${rows[@]:$1}" | awk -F '|' -v field="$2" -v value="$3" '$field == value {
+    count = split($3, names, " ")
+    for (i = 1; i <= count; i++) if (!seen[names[i]]++) printf "%s ", names[i] }'
 }
 
-# Prints operations a second, p50 and p99 in milliseconds, and the number of errors.
-load() {
-  local system=$1 workload=$2 pipeline=$3 ports=$valkey_port waitaof=never
-  case $system in
-    gyre) ports=$gyre_ports ;;
-    valkey-*) waitaof=${system#valkey-} ;;
-  esac
-  "$build/tests/load_client" --ports="$ports" --workload="$workload" --pipeline="$pipeline" \
-    --waitaof="$waitaof" --seconds="${option[seconds]}" --keys="${option[keys]}" \
-    --value_size="${option[value-size]}" --connections="${option[connections]}"
-}
-
-# Valkey can be sent WAITAOF after each write or after each pipeline; the faster way counts.
-valkey_ways() {
-  case $1 in
-    get*) echo valkey ;;
-    'set 1') echo valkey-write ;;
-    *) echo valkey-write valkey-pipeline ;;
-  esac
-}
-
-measure() {
-  local round cell systems system
-  for ((round = 1; round <= option[rounds]; round++)); do
-    say "Round $round of ${option[rounds]}"
-    for cell in "${cells[@]}"; do
-      # Whoever goes second inherits the other's background work, so they take turns.
-      systems="gyre $(valkey_ways "$cell")"
-      ((round % 2 == 1)) || systems="$(valkey_ways "$cell") gyre"
-      for system in $systems; do
-        load "$system" "${cell% *}" "${cell#* }" >>"$work/$system $cell.result"
-      done
+# The systems take turns, in the opposite order in every other round. A row that an earlier group
+# has measured is not repeated.
+run_row() {
+  local label=$1 data=$3 rounds=$4 systems action round turn next
+  read -ra systems <<<"$2"
+  read -ra action <<<"$5"
+  for ((round = 0; round < rounds; round++)); do
+    for turn in "${!systems[@]}"; do
+      next=${systems[round % 2 == 0 ? turn : -1 - turn]}
+      (($(sample_count "$label" "$next" errors) <= round)) || continue
+      give_turn "$next" "$data"
+      "${action[@]}"
     done
   done
 }
 
-median() {
-  cut -d ' ' -f "$2" "$work/$1.result" | sort -g |
-    awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'
-}
-
-summary() { echo "$(median "$1" 1) $(median "$1" 2) $(median "$1" 3)"; }
-
-report() {
-  local cell way best
-  echo
-  echo "$("$build/gyre" --version) beside Valkey $("$valkey" --version | grep -oP 'v=\K\S+')" \
-    "on $(nproc) cores: ${option[keys]} keys of ${option[value-size]} bytes," \
-    "${option[connections]} connections, medians of ${option[rounds]} x ${option[seconds]} s."
-  echo "Latency is that of a whole pipeline, in ms. Ratios are Gyre over Valkey."
-  echo
-  printf '%-16s | %-25s | %-25s | %s\n' '' Gyre Valkey Ratio
-  printf '%-16s | %9s %7s %7s | %9s %7s %7s | %6s %6s %6s\n' '' {,,}{ops/s,p50,p99}
-  for cell in "${cells[@]}"; do
-    best=$(for way in $(valkey_ways "$cell"); do echo "$(summary "$way $cell") $way"; done |
-      sort -gr | sed -n 1p)
-    echo "${cell^^} $(summary "gyre $cell") $best" | awk '{
-      printf "%s, pipeline %-2d | %9.0f %7.2f %7.2f | %9.0f %7.2f %7.2f | %5.2fx %5.2fx %5.2fx%s\n",
-        $1, $2, $3, $4, $5, $6, $7, $8, $3 / $6, $4 / $7, $5 / $8,
-        sub(/^valkey-/, "", $9) ? "  (WAITAOF per " $9 ")" : "" }'
+run_rows() {
+  local index group label systems data rounds action name previous=
+  for index in "${!rows[@]}"; do
+    IFS='|' read -r group label systems data rounds action <<<"${rows[index]}"
+    if [[ $group != "$previous" ]]; then
+      say "After $SECONDS s, starting the group $group"
+      begin_table "$group" "$(systems_of_rows 0 1 "$group")"
+    fi
+    previous=$group
+    run_row "$label" "$systems" "$data" "$rounds" "$action"
+    report_row "$label"
+    for name in $systems; do
+      [[ " $(systems_of_rows $((index + 1)) 4 "$data")" == *" $name "* ]] || discard_system "$name"
+    done
   done
-  echo
-  ((option[connections] >= 5)) ||
-    echo "With under 5 connections WAITAOF can stall for a second: this understates Valkey."
-  echo "Wrong or failed replies: Gyre $(errors gyre), Valkey $(errors valkey)."
-  [[ $(errors '') == 0 ]] || fail "there were errors, so these figures do not count."
 }
 
-errors() { cat "$work/$1"*.result | awk '{ sum += $4 } END { print sum }'; }
+run_ring() {
+  emit '' "### $(look_up group_titles ring)"
+  "$scripts/bench-ring.sh" --keys "${option[keys]}" --value-size "${option[value-size]}" \
+    --port "${option[port]}" | sed 's/^./    &/' | tee -a "$results/tables.md"
+}
 
-prepare "$@"
-cells=('set 1' 'set 16' 'get 1' 'get 16')
-start_gyre
-start_valkey
+parse_options "$@"
+((option[value-size] >= 16)) || fail "--value-size must be at least 16."
+choose_rows
+packages+=(curl gnuplot-nox procps)
+prepare
+find_etcd
+ulimit -n "$(ulimit -Hn)"
 
-say "Loading ${option[keys]} keys into each"
-load gyre fill 16 >"$work/gyre fill.result"
-load valkey-pipeline fill 16 >"$work/valkey fill.result"
-measure
-report
-
-stop_servers
-"$root/scripts/bench-ring.sh" --keys "${option[keys]}" --value-size "${option[value-size]}" \
-  --port "${option[port]}"
+begin_report
+trap 'clean_up && report_goals' EXIT # A run that is cut short still shows what it has.
+run_rows
+trap clean_up EXIT
+report_peer_wins
+report_goals
+if is_chosen main && is_chosen hot-key && is_chosen sustained; then draw_chart; fi
+if is_chosen ring; then run_ring; fi
+say "Done after $SECONDS s. The results are in $results"
+report_errors

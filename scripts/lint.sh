@@ -38,7 +38,7 @@ check_format() {
 }
 
 check_shell() {
-  shellcheck --external-sources scripts/*.sh .ci/run
+  shellcheck --external-sources --check-sourced scripts/*.sh .ci/run
 }
 
 check_tidy() {

@@ -18,15 +18,18 @@ namespace gyre::bench {
 class Connections {
  public:
   void open(std::uint16_t port, std::unique_ptr<Protocol> protocol) {
-    const int socket = checked(::socket(AF_INET, SOCK_STREAM, 0), "socket");
-    const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    checked(connect(socket, reinterpret_cast<const sockaddr*>(&server), sizeof server), "connect");
-    const int on = 1;
-    checked(setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
+    const int socket = connect_to(port);
     checked(fcntl(socket, F_SETFL, O_NONBLOCK), "fcntl");
     epoll_event event{EPOLLIN | EPOLLOUT | EPOLLET, {.u64 = all_.size()}};
     checked(epoll_ctl(poller_, EPOLL_CTL_ADD, socket, &event), "epoll_ctl");
     all_.push_back({socket, std::move(protocol)});
+  }
+
+  // Whenever all connections are silent for a moment, sends `request` on a further one, and drops
+  // its replies.
+  void prod_in_silence(std::uint16_t port, std::string_view request) {
+    prod_socket_ = connect_to(port);
+    prod_ = request;
   }
 
   std::size_t size() const { return all_.size(); }
@@ -42,14 +45,9 @@ class Connections {
   // Until no pipeline is in flight. Calls `on_answered(number)` after each, which may send another.
   template <typename Handler>
   void run(Handler on_answered) {
-    constexpr int kSilenceMilliseconds = 30000;
     std::vector<epoll_event> events(all_.size());
     while (busy_ > 0) {
-      const int count =
-          epoll_wait(poller_, events.data(), static_cast<int>(events.size()), kSilenceMilliseconds);
-      if (count < 0 && errno == EINTR) continue;
-      if (checked(count, "epoll_wait") == 0) throw std::runtime_error("no reply for 30 s");
-      for (const auto& event : std::span(events).first(count)) {
+      for (const auto& event : wait(events)) {
         auto& connection = all_[event.data.u64];
         if ((event.events & EPOLLIN) != 0) receive(connection);
         if (connection.busy && connection.protocol->answered()) {
@@ -76,6 +74,30 @@ class Connections {
   static Result checked(Result result, const char* action) {
     if (result < 0) throw std::system_error(errno, std::generic_category(), action);
     return result;
+  }
+
+  static int connect_to(std::uint16_t port) {
+    const int socket = checked(::socket(AF_INET, SOCK_STREAM, 0), "socket");
+    const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    checked(connect(socket, reinterpret_cast<const sockaddr*>(&server), sizeof server), "connect");
+    const int on = 1;
+    checked(setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
+    return socket;
+  }
+
+  std::span<epoll_event> wait(std::span<epoll_event> events) {
+    constexpr int kPatienceMilliseconds = 30000;
+    constexpr int kProdMilliseconds = 3;
+    const int step = prod_.empty() ? kPatienceMilliseconds : kProdMilliseconds;
+    for (int waited = 0; waited < kPatienceMilliseconds; waited += step) {
+      const int count = epoll_wait(poller_, events.data(), static_cast<int>(events.size()), step);
+      if (count < 0 && errno == EINTR) return {};
+      if (checked(count, "epoll_wait") > 0) return events.first(count);
+      if (prod_.empty()) continue;
+      checked(::send(prod_socket_, prod_.data(), prod_.size(), MSG_NOSIGNAL), "send");
+      recv(prod_socket_, block_.data(), block_.size(), MSG_DONTWAIT);
+    }
+    throw std::runtime_error("no reply for 30 s");
   }
 
   static void flush(Connection& connection) {
@@ -110,6 +132,8 @@ class Connections {
   std::vector<Connection> all_;
   std::vector<char> block_ = std::vector<char>(std::size_t{1} << 18U);
   std::size_t busy_ = 0;
+  int prod_socket_ = -1;
+  std::string prod_;
 };
 
 }  // namespace gyre::bench

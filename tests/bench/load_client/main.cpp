@@ -33,6 +33,10 @@ constexpr auto kUsage =
     "Prints one line: operations a second, p50, p99, errors, p99.9, the longest latency, the "
     "longest with a write, and operations in all. Latency is that of a whole pipeline, in ms.";
 
+// Valkey's replicas report an fsync only when asked, or once a second. So when every client is in
+// WAITAOF at once, all can stall. A WAIT that times out makes the primary ask again.
+constexpr auto kAskReplicas = "WAIT 99 1\r\n";
+
 using absl::GetFlag;
 using Wait = RespSettings::Wait;
 using Write = Mix::Write;
@@ -102,6 +106,7 @@ Connections open_connections(Mix mix, Tally& tally) {
     require(absl::SimpleAtoi(text, &port) && port <= UINT16_MAX,
             fmt::format("{:?} is not a port", text));
     connections.open(port, is_etcd ? make_etcd(etcd, tally) : make_resp(resp, tally));
+    if (number == 0 && resp.wait != Wait::never) connections.prod_in_silence(port, kAskReplicas);
     if (resp.password.empty()) continue;
     ask(connections, number, Request::Kind::authenticate);
     require(tally.errors == 0, fmt::format("AUTH was answered with {:?}", tally.first_error));

@@ -1,15 +1,15 @@
 # shellcheck shell=bash
-# Sourced by the benchmarks. Each sets the defaults in `option`, where "no" makes a flag, defines
-# `usage`, and calls `prepare`.
+# Sourced by the benchmarks. Each sets the defaults in `option`, where "no" makes a flag and
+# another word a list of words, defines `usage`, and calls `parse_options` and `prepare`.
 
 # shellcheck source=scripts/common.sh
-source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
 declare -A option
 servers=()
 
 parse_options() {
-  local name value
+  local name value form
   while (($# > 0)); do
     if [[ $1 == --?* && ${option[${1#--}]-} == no ]]; then
       option[${1#--}]=yes
@@ -22,7 +22,9 @@ parse_options() {
       *) name=$1 value=${2-} && (($# > 1)) && shift ;;
     esac
     shift
-    if [[ $name != --?* || -z ${option[${name#--}]-} || ! $value =~ ^[1-9][0-9]{0,8}$ ]]; then
+    form='^[1-9][0-9]{0,8}$'
+    [[ $name != --?* || ${option[${name#--}]-} != [a-z]* ]] || form='^[a-z][a-z,-]*$'
+    if [[ $name != --?* || -z ${option[${name#--}]-} || ! $value =~ $form ]]; then
       say "$(basename "$0"): cannot use '$name $value'. Each N in --help is a positive number."
       exit 2
     fi
@@ -41,11 +43,25 @@ find_valkey() {
   micromamba create -y -q -p "$build/valkey" --override-channels -c conda-forge valkey-server >&2
 }
 
-stop_servers() {
-  ((${#servers[@]} == 0)) || kill "${servers[@]}" 2>/dev/null || true
-  wait
-  servers=()
+# Arguments: the log, and the command. An empty environment leaves every setting at its default.
+start_server() {
+  env -i PATH="$PATH" "${@:2}" >>"$1" 2>&1 &
+  servers+=($!)
 }
+
+# Ends these children at once, even if they are suspended.
+kill_children() {
+  (($# > 0)) || return 0
+  { kill -KILL "$@" || true; wait "$@" || true; } 2>/dev/null
+}
+
+# The hundredths of a second of CPU that `servers` have used, with their finished children.
+cpu_ticks() {
+  local files=("${servers[@]/#//proc/}")
+  awk '{ sum += $14 + $15 + $16 + $17 } END { print sum }' "${files[@]/%//stat}"
+}
+
+since() { awk -v start="$1" -v now="$EPOCHREALTIME" 'BEGIN { print now - start }'; }
 
 # Waits until the command succeeds, for as long as the server started last is alive.
 await() {
@@ -60,14 +76,24 @@ await() {
   done
 }
 
+clean_up() {
+  local children
+  mapfile -t children < <(jobs -p)
+  kill_children "${children[@]}"
+  rm -rf "$work"
+}
+
 prepare() {
-  parse_options "$@"
   export LC_ALL=C
   install_packages "${packages[@]}"
   find_valkey
-  build_targets gyre load_client
+  gyre=${GYRE_BINARY:-$build/gyre}
+  [[ -n ${GYRE_BINARY-} ]] || build_targets gyre
+  build_targets load_client
+  command -v "$gyre" >/dev/null || fail "GYRE_BINARY is $gyre, which is not a program."
 
-  # Not in /tmp, which is often memory, where fsync costs nothing.
+  [[ $(stat -f -c %T "$build") != @(tmpfs|ramfs) ]] ||
+    fail "$build is in memory, where fsync costs nothing. Set GYRE_BUILD_DIR to a place on disk."
   work=$(mktemp -d "$build/bench.XXXXXX")
-  trap 'stop_servers && rm -rf "$work"' EXIT
+  trap clean_up EXIT
 }
