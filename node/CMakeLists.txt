@@ -1,7 +1,8 @@
 # Protocol code: no I/O of its own, so the simulator links exactly these.
 gyre_library(gyre_wire node/wire gyre_gossip gyre_storage absl::flat_hash_map absl::hash)
 gyre_library(gyre_replication node/replication gyre_wire)
-gyre_library(gyre_sync node/sync gyre_replication)
+gyre_library(gyre_shards node/shards gyre_replication)
+gyre_library(gyre_sync node/sync gyre_shards)
 gyre_library(gyre_handoff node/handoff gyre_sync)
 gyre_library(gyre_membership node/membership gyre_handoff absl::strings)
 gyre_library(gyre_resp node/resp gyre_ring absl::strings)

@@ -29,6 +29,7 @@ Store::Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
 }
 
 Store::Sequence Store::written() {
+  urgent_ = true;
   flush_soon();
   return open_number_;
 }
@@ -141,6 +142,7 @@ void Store::flush_soon() {
 
 void Store::flush_writes() {
   Pending& next = closed_.empty() ? open_ : closed_.front();
+  if (closed_.empty() && !std::exchange(urgent_, false)) return;
   if (next.group.empty()) return;
   // The copy takes no more memory than it needs, and the open group keeps its room.
   auto group = std::make_shared<const Group>(next.group);

@@ -39,6 +39,12 @@ class Store {
     return written();
   }
 
+  Sequence put_lazily(std::string_view key, const Record& record) {
+    open_.group.put(key, record);
+    return open_number_;
+  }
+  void hurry() { written(); }
+
   Sequence erase(std::string_view key) {
     open_.group.erase(key);
     return written();
@@ -54,7 +60,10 @@ class Store {
 
   // Runs `task` once that group survives power loss; at once if it does already.
   void when_synced(Sequence sequence, Task task);
-  void when_all_synced(Task task) { when_synced(last_write(), std::move(task)); }
+  void when_all_synced(Task task) {
+    hurry();
+    when_synced(last_write(), std::move(task));
+  }
 
   // Sees the writes synced before this call; may miss others. `done` runs later.
   void read(Lookup lookup, Callback<Lookup> done);
@@ -141,6 +150,7 @@ class Store {
   std::vector<Lookup> lookups_;
   std::vector<Callback<Lookup>> readers_;
   bool flush_deferred_ = false;
+  bool urgent_ = false;
   bool failed_ = false;
 };
 

@@ -14,10 +14,12 @@
 #include <cstring>
 #include <fstream>
 #include <list>
+#include <thread>
 
 #include "node/cli/child_process.hpp"
 #include "node/cli/connection.hpp"
 #include "node/cli/node_settings.hpp"
+#include "node/runtime/threads.hpp"
 #include "ring/support/time.hpp"
 
 namespace gyre {
@@ -51,7 +53,7 @@ std::vector<std::string> foreign_variables() {
   std::vector<std::string> names{"GYRE_CONFIG"};
   for (const auto& setting : node_settings()) {
     if (setting.name != "verbose" && setting.name != "cache-size" &&
-        setting.name != "tombstone-grace") {
+        setting.name != "tombstone-grace" && setting.name != "threads") {
       names.push_back(setting.variable());
     }
   }
@@ -136,6 +138,10 @@ class DevCluster {
     std::string seeds;
     for (const auto& node : nodes) seeds += (seeds.empty() ? "" : ",") + node.address.text();
     std::vector<std::string> flags{"--seeds=" + seeds};
+    if (std::getenv("GYRE_THREADS") == nullptr) {
+      const auto cores = std::thread::hardware_concurrency() / static_cast<unsigned>(nodes.size());
+      flags.push_back(fmt::format("--threads={}", usual_threads(cores)));
+    }
     if (options.tombstone_grace) flags.push_back("--tombstone-grace=" + *options.tombstone_grace);
     for (const auto& node : nodes) {
       const auto pid = running_.emplace_back(node, flags).process().pid();

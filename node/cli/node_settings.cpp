@@ -17,6 +17,8 @@
 #include "node/cli/toml_text.hpp"
 #include "ring/ring.hpp"
 
+#include "node/runtime/threads.hpp"
+
 namespace gyre {
 namespace {
 
@@ -50,6 +52,13 @@ std::size_t parse_cache_size(const std::string& text) {
     throw std::invalid_argument(refusal);
   }
   return bytes;
+}
+
+unsigned parse_threads(const std::string& text) {
+  unsigned threads = 0;
+  if (absl::SimpleAtoi(text, &threads) && threads >= 1 && threads <= kMostThreads) return threads;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not a whole number from 1 to {}", text, kMostThreads));
 }
 
 std::vector<Address> parse_seeds(const std::string& text) {
@@ -209,8 +218,11 @@ std::span<const Setting> node_settings() {
       {"plaintext-clients", Kind::flag, "",
        "Accept that client traffic is not encrypted; required beyond loopback",
        store<&Options::plaintext_clients, parse_switch>},
-      {"cache-size", Kind::text, "SIZE", "Memory for cached data (default 512MiB)",
+      {"cache-size", Kind::text, "SIZE", "Memory for cached data (default 256MiB)",
        store<&Options::cache_bytes, parse_cache_size>},
+      {"threads", Kind::number, "N",
+       "Threads that serve commands (default half the cores, at most 8; 1 with under 6 cores)",
+       store<&Options::threads, parse_threads>},
       {"tombstone-grace", Kind::text, "DURATION",
        "How long the marks of deleted keys stay, at the least (default 60s)",
        store<&Options::tombstone_grace, parse_tombstone_grace>},

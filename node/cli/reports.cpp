@@ -185,6 +185,7 @@ std::string info_text(const Json& info) {
                 {"Host", field(info, "host")},
                 {"Weight", field(info, "weight")},
                 {"Cache", cache},
+                {"Threads", field(info, "threads")},
                 {"Version", field(info, "version")}},
                "", ": ", 17);
 }

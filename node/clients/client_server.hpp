@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "node/commands/budget.hpp"
 #include "node/runtime/backend.hpp"
@@ -24,17 +25,25 @@ struct ClientSettings {
   Duration drain_time = 10s;
 };
 
-// Serves RESP clients over TCP. `io` is run by one thread, which makes all calls here.
+// A thread that serves clients, and the backend for them there.
+struct ClientThread {
+  boost::asio::io_context& io;
+  Backend& backend;
+};
+
+// Serves RESP clients over TCP. `io` is run by one thread, which makes all calls here, accepts the
+// connections and deals them out to `threads` in turn.
 class ClientServer {
  public:
   // Listens at once, or throws std::runtime_error with the cause and the remedy. Port 0 takes any
   // free port. Clients never get all of the process's file descriptors, so raise RLIMIT_NOFILE
   // first to serve the full number of connections.
   ClientServer(boost::asio::io_context& io, const std::string& ip, std::uint16_t port,
-               Backend& backend, std::optional<std::string> password,
+               const std::vector<ClientThread>& threads, const std::optional<std::string>& password,
                const ClientSettings& settings = {});
 
-  // Closes every connection at once. The backend is not called afterwards.
+  // Closes every connection at once, so other threads must have ended. No backend is called
+  // afterwards.
   ~ClientServer();
 
   ClientServer(const ClientServer&) = delete;

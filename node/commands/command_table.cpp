@@ -148,9 +148,9 @@ std::span<const CommandGroup> command_table() {
 
 const Command* find_command(std::string_view name) {
   static const auto by_name = [] {
-    absl::flat_hash_map<std::string_view, const Command*> index;
+    absl::flat_hash_map<std::string, const Command*> index;
     for (const auto& group : kTable) {
-      for (const auto& command : group.commands) index[command.name] = &command;
+      for (const auto& command : group.commands) index[std::string(command.name)] = &command;
     }
     return index;
   }();

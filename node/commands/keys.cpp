@@ -17,16 +17,18 @@ namespace {
 using boost::endian::big_int64_buf_t;
 using boost::endian::big_uint32_buf_t;
 using boost::endian::big_uint64_buf_t;
+using boost::endian::big_uint8_buf_t;
 
-// The format version is in the high four bits, the type in the low.
-constexpr std::uint8_t kStringFormat = 0x10;
+// The format version is in the high three bits, then come two flags and the type.
+constexpr std::uint8_t kStringFormat = 0x20;
+constexpr std::uint8_t kHasExpiry = 0x10;
+constexpr std::uint8_t kInChunks = 0x08;
 
-struct EntryHeader {
-  std::uint8_t format;
-  big_int64_buf_t expiry;  // Zero for none.
-  big_uint32_buf_t size;
+struct Entry {
+  Expiry expiry;
+  std::size_t size = 0;
+  std::string_view inline_value;
 };
-static_assert(sizeof(EntryHeader) == 13);
 
 std::string join(std::string_view first, std::string_view second) {
   std::string joined;
@@ -39,17 +41,31 @@ std::size_t chunk_count(std::size_t size) {
   return size <= kMaxInlineValueBytes ? 0 : (size + kChunkBytes - 1) / kChunkBytes;
 }
 
+// Zero if `bytes` are too few.
+template <typename Number>
+auto take(std::string_view& bytes) {
+  Number number(0);
+  if (bytes.size() >= sizeof number) {
+    std::memcpy(&number, bytes.data(), sizeof number);
+    bytes.remove_prefix(sizeof number);
+  }
+  return number.value();
+}
+
 // Empty if the bytes are not an entry.
-std::optional<EntryHeader> header_of(std::string_view entry) {
-  EntryHeader header;
-  if (entry.size() < sizeof header) return std::nullopt;
-  std::memcpy(&header, entry.data(), sizeof header);
-  const std::size_t size = header.size.value();
-  if (header.format != kStringFormat || header.expiry.value() < 0 || size > kMaxValueBytes ||
-      entry.size() - sizeof header != (chunk_count(size) == 0 ? size : 0)) {
+std::optional<Entry> parse_entry(std::string_view bytes) {
+  const std::uint8_t format = take<big_uint8_buf_t>(bytes);
+  if ((format & ~(kHasExpiry | kInChunks)) != kStringFormat) return std::nullopt;
+  Entry entry;
+  if ((format & kHasExpiry) != 0) entry.expiry = take<big_int64_buf_t>(bytes);
+  const bool in_chunks = (format & kInChunks) != 0;
+  entry.size = in_chunks ? take<big_uint32_buf_t>(bytes) : bytes.size();
+  entry.inline_value = bytes;
+  if (entry.expiry.value_or(1) <= 0 || entry.size > kMaxValueBytes ||
+      in_chunks != (chunk_count(entry.size) != 0) || (in_chunks && !bytes.empty())) {
     return std::nullopt;
   }
-  return header;
+  return entry;
 }
 
 std::string chunk_row_name(std::string_view key, std::size_t index) {
@@ -77,22 +93,21 @@ std::string key_row_name(std::string_view key) {
 
 std::optional<WallTime> expiry_of_entry(std::string_view entry) {
   constexpr auto kLatest = std::chrono::floor<std::chrono::milliseconds>(Duration::max()).count();
-  const auto header = header_of(entry);
-  if (!header || header->expiry.value() == 0 || header->expiry.value() >= kLatest) {
-    return std::nullopt;
-  }
-  return WallTime(std::chrono::milliseconds(header->expiry.value() + 1));
+  const auto parsed = parse_entry(entry);
+  const std::int64_t expiry = parsed ? parsed->expiry.value_or(kLatest) : kLatest;
+  if (expiry >= kLatest) return std::nullopt;
+  return WallTime(std::chrono::milliseconds(expiry + 1));
 }
 
 Key::Key(Keys& keys, std::string_view name) : keys_(keys), name_(name), row_(key_row_name(name)) {}
 
 bool Key::decode(std::string_view entry) {
-  const auto header = header_of(entry);
-  if (!header) return false;
+  const auto parsed = parse_entry(entry);
+  if (!parsed) return false;
   exists_ = true;
-  size_ = header->size.value();
-  if (header->expiry.value() != 0) expiry_ = header->expiry.value();
-  inline_value_ = entry.substr(sizeof(EntryHeader));
+  size_ = parsed->size;
+  expiry_ = parsed->expiry;
+  inline_value_ = parsed->inline_value;
   return true;
 }
 
@@ -170,9 +185,14 @@ void Key::erase_chunks_from(std::size_t index) {
 }
 
 void Key::write_entry(std::size_t size, Expiry expiry, std::string_view value) {
-  const EntryHeader header{kStringFormat, big_int64_buf_t(expiry.value_or(0)),
-                           big_uint32_buf_t(static_cast<std::uint32_t>(size))};
-  keys_.write(row_, join(bytes_of(header), value));
+  const bool in_chunks = chunk_count(size) != 0;
+  std::string entry;
+  entry.reserve(1 + sizeof(big_int64_buf_t) + value.size());
+  entry +=
+      static_cast<char>(kStringFormat | (expiry ? kHasExpiry : 0) | (in_chunks ? kInChunks : 0));
+  if (expiry) entry += bytes_of(big_int64_buf_t(*expiry));
+  if (in_chunks) entry += bytes_of(big_uint32_buf_t(static_cast<std::uint32_t>(size)));
+  keys_.write(row_, std::move(entry.append(value)));
 }
 
 Key Keys::open(std::string_view name) {

@@ -13,8 +13,8 @@
 // How keys are laid out in a partition.
 //
 // The key that equals its partition's name has its entry in the head; any other has it in a row.
-// An entry is a byte for format and type, the expiry (8 bytes) and the size (4 bytes), big-endian,
-// and then the value, unless that is large enough to be kept in chunk rows.
+// An entry is a byte for format and type, the expiry if there is one (8 bytes, big-endian), and
+// then the value; or only its size (4 bytes), if it is large enough to be kept in chunk rows.
 namespace gyre {
 
 inline constexpr std::size_t kMaxInlineValueBytes = 16 * kKiB;

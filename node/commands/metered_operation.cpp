@@ -14,7 +14,9 @@ std::string MeteredOperation::execute(PartitionView& partition) const {
       room_.wanted += keys.open(args[i]).size();
     }
     if (room_.wanted > kFullAllowance) return too_large_reply();
-    if (room_.wanted > room_.held && !try_reserve()) return {};
+    const bool has_room =
+        room_.wanted <= room_.held || (away_ ? room_.wanted <= kOwnBytes : try_reserve());
+    if (!has_room) return {};
   }
   return CommandOperation::execute(partition);
 }

@@ -16,6 +16,7 @@ class MeteredOperation : public CommandOperation {
       : CommandOperation(std::move(invocation), kFullAllowance), room_(room) {}
 
   std::string execute(PartitionView& partition) const override;
+  void leave_thread() override { away_ = true; }
 
  protected:
   // Makes `room_` hold what it wants, if that can be had at once.
@@ -25,6 +26,11 @@ class MeteredOperation : public CommandOperation {
   void settle(Account& account, const std::string& result);
 
   mutable ReplyRoom room_;
+
+ private:
+  // Its account is then out of reach. Small values, which came with the head, go on credit, and the
+  // limit on commands under way bounds those. For larger ones it is repeated.
+  bool away_ = false;
 };
 
 }  // namespace gyre

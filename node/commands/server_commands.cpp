@@ -162,20 +162,23 @@ void help(ConnectionState& /*connection*/, const Request& args, Reply& reply) {
 }
 
 void info(ConnectionState& connection, const Request& args, Reply& reply) {
-  const SessionHost& host = connection.host;
+  SessionHost& host = connection.host;
+  host.publish_counts();
+  const ClientCounts& counts = *host.counts;
   const std::pair<std::string_view, std::string> sections[] = {
       {"Server", fmt::format("redis_version:{}\r\nserver_name:gyre\r\ngyre_version:{}\r\n"
                              "redis_mode:standalone\r\ntcp_port:{}\r\n",
                              kRedisVersion, kVersion, host.port)},
-      {"Clients", fmt::format("connected_clients:{}\r\nmaxclients:{}\r\n", host.open_sessions,
-                              host.max_connections)},
+      {"Clients", fmt::format("connected_clients:{}\r\nmaxclients:{}\r\n",
+                              counts.open_sessions.load(), host.max_connections)},
       {"Memory",
        fmt::format("maxmemory:0\r\nmaxmemory_policy:noeviction\r\nmem_clients_normal:{}\r\n",
-                   host.budget.used())},
+                   counts.held_bytes.load())},
       {"Persistence", "loading:0\r\n"},
       {"Stats", fmt::format("total_connections_received:{}\r\ntotal_commands_processed:{}\r\n"
                             "evicted_clients:{}\r\n",
-                            host.total_sessions, host.total_commands, host.evicted_sessions)},
+                            counts.total_sessions.load(), counts.total_commands.load(),
+                            counts.evicted_sessions.load())},
       {"Replication", "role:master\r\n"},
       {"Cluster", "cluster_enabled:0\r\n"},
   };

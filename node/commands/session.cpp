@@ -35,13 +35,15 @@ bool has_oversize_key(const Command& command, const Request& args) {
 class Session::Impl {
  public:
   Impl(SessionHost& host, Task wake)
-      : connection_{.host = host, .id = ++host.total_sessions, .authenticated = !host.password},
+      : connection_{.host = host,
+                    .id = ++host.counts->total_sessions,
+                    .authenticated = !host.password},
         account_(host.budget, std::move(wake)),
         pipeline_(std::make_shared<Pipeline>(host.backend, account_)) {
-    ++host.open_sessions;
+    ++host.counts->open_sessions;
   }
 
-  ~Impl() { --connection_.host.open_sessions; }
+  ~Impl() { --connection_.host.counts->open_sessions; }
 
   void receive(std::string_view bytes) {
     note_progress(bytes.size());
@@ -82,7 +84,7 @@ class Session::Impl {
     if (++stalled_reviews_ <= kPatience || !account_.is_in_the_way()) return std::nullopt;
     if (must_read && stalled_reviews_ <= kPatienceInDoubt && pipeline_->owes_outcome_of_write())
       return std::nullopt;
-    ++connection_.host.evicted_sessions;
+    ++connection_.host.counts->evicted_sessions;
     if (!must_read) {
       stop("this request was not run: it came too slowly while others needed the node's memory");
       advance();
@@ -171,7 +173,7 @@ class Session::Impl {
         if (!try_start(*waiting_)) return;
         waiting_.reset();
         waiting_claimed_ = 0;
-        ++connection_.host.total_commands;
+        ++connection_.host.unpublished_commands;
       }
     }
   }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "node/commands/budget.hpp"
 #include "node/runtime/backend.hpp"
@@ -15,19 +17,35 @@ namespace gyre {
 
 inline constexpr std::size_t kMaxConnections = 10'000;
 
-// What the sessions of one node share. It outlives them.
+// For all of a node's threads together.
+struct ClientCounts {
+  std::atomic<std::size_t> sockets = 0;  // Also those whose sessions have ended.
+  std::atomic<std::size_t> open_sessions = 0;
+  std::atomic<std::uint64_t> total_sessions = 0;
+  std::atomic<std::uint64_t> evicted_sessions = 0;
+
+  // As each thread last published them.
+  std::atomic<std::uint64_t> total_commands = 0;
+  std::atomic<std::size_t> held_bytes = 0;
+};
+
+// What the sessions of one thread share. It outlives them.
 struct SessionHost {
   Backend& backend;
   std::optional<std::string> password;
   std::uint16_t port = 0;
   std::size_t max_connections = kMaxConnections;
   ClientBudget budget{};
+  std::shared_ptr<ClientCounts> counts = std::make_shared<ClientCounts>();
 
-  // Kept by the sessions.
-  std::size_t open_sessions = 0;
-  std::uint64_t total_sessions = 0;
-  std::uint64_t total_commands = 0;
-  std::uint64_t evicted_sessions = 0;
+  // These change too often to be shared as they do.
+  std::uint64_t unpublished_commands = 0;
+  std::size_t published_bytes = 0;
+
+  void publish_counts() {
+    counts->total_commands += std::exchange(unpublished_commands, 0);
+    counts->held_bytes += budget.used() - std::exchange(published_bytes, budget.used());
+  }
 };
 
 // One client's connection, without I/O: request bytes in, reply bytes out. Event-loop thread only.

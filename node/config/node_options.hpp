@@ -37,7 +37,8 @@ struct NodeOptions {
 
   std::optional<Secrets> secrets;
   bool plaintext_clients = false;
-  std::size_t cache_bytes = std::size_t{512} << 20U;
+  std::size_t cache_bytes = std::size_t{256} << 20U;
+  std::optional<unsigned> threads;
   Duration tombstone_grace = 60s;
   bool verbose = false;
 };

@@ -40,7 +40,7 @@ const char* room_name(Room room) {
 }
 
 std::size_t damaged_spans(const Administered& node) {
-  return node.sync.shard.replica.doubts().spans().size();
+  return node.sync.shards.doubts().spans().size();
 }
 
 void info(AdminRequest& request) {
@@ -56,15 +56,16 @@ void info(AdminRequest& request) {
                         {"host", identity.profile.host},
                         {"weight", identity.profile.weight},
                         {"state", own_state(node)},
-                        {"serving", !node.lobby.obstacle()},
+                        {"serving", !node.readiness.obstacle()},
                         {"epoch", standing.epoch()},
                         {"boot", standing.boot},
                         {"uptime_seconds", (node.context.runtime.now() - node.started) / 1s},
                         {"load_bytes", node.context.store.approximate_bytes()},
                         {"disk", room_name(node.context.store.room())},
                         {"damaged_spans", damaged_spans(node)},
-                        {"cache_bytes", node.sync.shard.partitions.bytes()},
+                        {"cache_bytes", node.sync.shards.cache_bytes()},
                         {"cache_limit_bytes", node.cache_limit_bytes},
+                        {"threads", standing.shards},
                         {"version", kVersion}}));
 }
 
@@ -105,7 +106,7 @@ void repair(AdminRequest& request) {
   const std::string& mode = request.arguments.front();
   request.arguments = request.arguments.subspan(1);
   if (mode == "start") {
-    if (const auto obstacle = request.node.lobby.obstacle()) throw Refused(*obstacle);
+    if (const auto obstacle = request.node.readiness.obstacle()) throw Refused(*obstacle);
     repair.forced().start(
         request.arguments.empty() ? std::nullopt : std::optional(keyspace_of(request).generation));
   } else if (mode == "accept-loss" && request.arguments.empty()) {

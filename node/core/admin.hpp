@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "node/core/lobby.hpp"
+#include "node/membership/membership.hpp"
 #include "node/runtime/backend.hpp"
+#include "node/shards/shard_host.hpp"
 
 namespace gyre {
 
@@ -16,7 +17,7 @@ struct Sync;
 struct Administered {
   Context context;
   Membership& membership;
-  const Lobby& lobby;
+  const ShardHost& readiness;
   Sync& sync;
   Repair& repair;
   NodeHost& host;

@@ -14,7 +14,7 @@ std::string in_quotes(std::string_view text) {
 }
 
 ClusterView view_of(const Administered& node) {
-  if (!node.context.standing.topology) throw Refused(*node.lobby.obstacle());
+  if (!node.context.standing.topology) throw Refused(*node.readiness.obstacle());
   return {*node.context.standing.topology, *node.membership.gossiper(), node.membership.course()};
 }
 

@@ -16,11 +16,13 @@ namespace {
 constexpr Duration kProgressInterval = 500ms;
 constexpr Duration kLoadInterval = 2s;
 
-Standing initial_standing(const Runtime& runtime, const Notes& notes, const std::string& address) {
+Standing initial_standing(Runtime& runtime, const Notes& notes, const std::string& address,
+                          std::size_t workers) {
   Standing standing(runtime);
   standing.id = notes.identity.id;
   standing.boot = notes.identity.boot;
   standing.address = address;
+  standing.shards = std::max(static_cast<unsigned>(workers), 1U);
   standing.observe(notes.ceiling.counter);
   return standing;
 }
@@ -28,22 +30,23 @@ Standing initial_standing(const Runtime& runtime, const Notes& notes, const std:
 }  // namespace
 
 // The parts that need the node's identity, and the routing of messages and requests among them.
-class Node::Running final : public Backend, private MembershipHost, private RepairHost {
+class Node::Running final : public Backend,
+                            private MembershipHost,
+                            private RepairHost,
+                            private ShardHost {
  public:
   Running(Node& node, const Notes& notes)
       : node_(node),
-        standing_(initial_standing(node.runtime_, notes, node.settings_.address)),
+        standing_(
+            initial_standing(node.runtime_, notes, node.settings_.address, node.workers_.size())),
         messenger_(node.runtime_, node.network_, standing_,
-                   [this](Message& message) { dispatch(self_, message); }),
-        context_{node.runtime_, standing_, messenger_, node.store_},
+                   [this](Message& message) { dispatch(self_, standing_.shards, message); }),
+        context_{{node.runtime_, standing_, messenger_}, node.store_},
         membership_(context_, notes, node.settings_.description, node.settings_.seeds, *this),
-        shard_(
-            context_, node.settings_.cache_bytes, notes, [this] { return cluster_time(); },
-            [this](NodeId to, std::string key) { repair_.hints().add(to, std::move(key)); }),
-        sync_(context_, shard_),
+        shards_(context_, node.workers_, node.settings_.cache_bytes, notes, *this, *this),
+        sync_(context_, shards_),
         handoff_(sync_, notes.handoff, [this] { publish_progress(); }),
-        repair_(sync_, *this, node.settings_.tombstone_grace, node.settings_.most_hint_bytes),
-        lobby_(context_, membership_, shard_.coordinator) {}
+        repair_(sync_, *this, node.settings_.tombstone_grace, node.settings_.most_hint_bytes) {}
 
   void start() {
     context_.store.watch_losses([this](const Loss& loss) {
@@ -52,6 +55,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
       publish_progress();
     });
     membership_.start();
+    shards_.start();
     repair_.start();
     repeat(context_.runtime, kProgressInterval, [this] { return publish_progress(), true; });
     repeat(context_.runtime, kLoadInterval, [this] {
@@ -66,6 +70,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
     const Peer from{envelope->from, envelope->from_address};
     const bool admitted = membership_.admit(*envelope);
     if (admitted) handoff_.hear(envelope->strain);
+    if (admitted && shards_.try_deliver(*envelope, frame)) return;
     const bool for_this_node = !envelope->to || envelope->to == standing_.id;
     while (!frame.empty()) {
       const auto bytes_before = frame.size();
@@ -75,53 +80,74 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
         sync_.exchange.count_received(bytes_before - frame.size());
       }
       if (std::holds_alternative<DiscoveryMessage>(*message)) {
-        if (for_this_node) dispatch(from, *message);
+        if (for_this_node) dispatch(from, envelope->shards, *message);
       } else if (admitted) {
-        dispatch(from, *message);
+        dispatch(from, envelope->shards, *message);
       } else {
         return membership_.on_foreign_message(*envelope);
       }
     }
   }
 
-  bool has_keyspace(std::uint32_t db) const override {
-    if (!standing_.topology) return db < kDefaultKeyspaces;
-    return standing_.topology->keyspace(db) != nullptr;
+  Backend& backend_of(std::size_t thread) {
+    return shards_.own() != nullptr ? *this : shards_.backend_of(thread);
   }
+
+  bool has_keyspace(std::uint32_t db) const override { return standing_.has_keyspace(db); }
 
   void submit(std::uint32_t db, std::string_view partition,
               std::unique_ptr<Operation> operation) override {
-    lobby_.submit(db, partition, handoff_.gauge().watch(std::move(operation)));
+    shards_.own()->submit(db, partition, std::move(operation));
   }
 
   void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override {
-    gyre::administer({context_, membership_, lobby_, sync_, repair_, node_.host_,
+    gyre::administer({context_, membership_, *this, sync_, repair_, node_.host_,
                       node_.settings_.cache_bytes, started_},
                      words, std::move(done));
   }
 
  private:
-  void dispatch(const Peer& from, Message& message) {
+  void dispatch(const Peer& from, unsigned its_shards, Message& message) {
     std::visit(Overloaded{
-                   [&](ReplicaRequest& request) { shard_.replica.receive(from.id, request); },
-                   [&](ReplicaReply& reply) { shard_.coordinator.receive(from.id, reply); },
+                   [&](ReplicaRequest&) { shards_.receive(from, its_shards, message); },
+                   [&](ReplicaReply&) { shards_.receive(from, its_shards, message); },
                    [&](SyncMessage& sync) { repair_.receive(from.id, sync); },
                    [&](auto& other) { membership_.receive(from, other); },
                },
                message);
   }
 
-  // Repair and its rounds may come before the time is known. Nothing has expired by zero.
-  WallTime cluster_time() const override {
-    return membership_.gossiper()->cluster_time(context_.runtime.now()).value_or(WallTime());
+  std::optional<WallTime> cluster_time() const override {
+    const Gossiper* gossiper = membership_.gossiper();
+    return gossiper != nullptr ? gossiper->cluster_time(context_.runtime.lately()) : std::nullopt;
   }
+
+  std::optional<std::string> obstacle() const override {
+    if (expelled()) return "this node was removed from its cluster";
+    if (!standing_.topology) {
+      return "this node has not joined a cluster yet; its log says what it waits for";
+    }
+    if (standing_.number == MemberNumber{}) {
+      return "this node is waiting for its turn to join the ring";
+    }
+    if (!cluster_time()) {
+      return "no majority: this node has not reached enough members since it started";
+    }
+    return std::nullopt;
+  }
+
+  bool expelled() const override { return membership_.identity().expelled.has_value(); }
+  void on_missed(NodeId node, std::string key) override {
+    repair_.hints().add(node, std::move(key));
+  }
+  void run_for_node(Task task) override { task(); }
 
   const NodeState* state_of(NodeId node) const override {
     return membership_.gossiper()->find(node);
   }
 
   void publish_progress() {
-    membership_.publish_health(!shard_.replica.doubts().empty(), repair_.is_stuck_mending(),
+    membership_.publish_health(!shards_.doubts().empty(), repair_.is_stuck_mending(),
                                context_.store.room() != Room::ample);
     membership_.publish_sync(handoff_.synced_epoch(), handoff_.progress());
   }
@@ -129,6 +155,7 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
   void on_ring_adopted() override {
     sync_.zones = Zones(*standing_.topology, standing_.number);
     handoff_.on_ring_adopted();
+    shards_.share_standing();
     repair_.on_ring_adopted();
     publish_progress();
   }
@@ -144,19 +171,20 @@ class Node::Running final : public Backend, private MembershipHost, private Repa
   Messenger messenger_;
   Context context_;
   Membership membership_;
-  Shard shard_;
+  Shards shards_;
   Sync sync_;
   Handoff handoff_;
   Repair repair_;
-  Lobby lobby_;
   Instant started_ = context_.runtime.now();
 };
 
-Node::Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host)
+Node::Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host,
+           std::vector<Worker*> workers)
     : settings_(std::move(settings)),
       runtime_(runtime),
       network_(network),
       host_(host),
+      workers_(std::move(workers)),
       store_(
           disk, settings_.segment_bytes, [&runtime](Task task) { runtime.defer(std::move(task)); },
           [&host](const std::string& cause) {
@@ -189,9 +217,9 @@ void Node::receive(std::string_view frame) {
   if (running_) running_->receive(frame);
 }
 
-Backend& Node::backend() {
+Backend& Node::backend(std::size_t thread) {
   INVARIANT(running_ != nullptr);
-  return *running_;
+  return running_->backend_of(thread);
 }
 
 }  // namespace gyre

@@ -7,8 +7,7 @@
 
 #include "node/membership/identity.hpp"
 #include "node/runtime/backend.hpp"
-#include "node/runtime/network.hpp"
-#include "node/runtime/runtime.hpp"
+#include "node/runtime/worker.hpp"
 #include "storage/disk.hpp"
 
 namespace gyre {
@@ -50,16 +49,19 @@ class NodeHost {
 };
 
 // A whole Gyre node but for its I/O: the same code runs in production and in the simulator.
-// To stop it, first stop the runtime and the disk from calling back, then destroy it.
+// To stop it, first stop the runtime, the workers and the disk from calling back, then destroy it.
 class Node {
  public:
-  Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host);
+  // Each of the `workers` runs a shard. With none, the main thread runs the only one.
+  Node(NodeSettings settings, Runtime& runtime, Network& network, Disk& disk, NodeHost& host,
+       std::vector<Worker*> workers = {});
   ~Node();
 
   // `frame` may hold anything.
   void receive(std::string_view frame);
 
-  Backend& backend();
+  // For the clients of that worker, or with no workers for those of the main thread.
+  Backend& backend(std::size_t thread = 0);
 
  private:
   class Running;
@@ -70,6 +72,7 @@ class Node {
   Runtime& runtime_;
   Network& network_;
   NodeHost& host_;
+  std::vector<Worker*> workers_;
   Store store_;
   std::unique_ptr<Running> running_;
 };

@@ -25,7 +25,7 @@ void Handoff::on_ring_adopted() {
   sweeper_.reset();
   fill_throttle_.reset();
   sweep_throttle_.reset();
-  gauge_.set_moving(standing.topology->ring().joint);
+  sync_.shards.set_moving(standing.topology->ring().joint);
   if (marks_.wiped > marks_.synced && marks_.wiped != standing.epoch()) {
     context_.store.erase(kCheckpointKey);
   }
@@ -42,6 +42,7 @@ void Handoff::on_ring_adopted() {
     marks_.wiped = context_.standing.epoch();
     save_marks_then([this] {
       context_.standing.gains_wiped = true;
+      sync_.shards.share_standing();
       begin_sync();
     });
   });
@@ -64,11 +65,11 @@ void Handoff::remove_old_copies() {
   sweeper_.emplace(
       sync_, sync_.zones.spans_not_held(),
       [this](const KeySpan& erased) {
-        gauge_.set_moving(context_.standing.topology->ring().joint);
+        sync_.shards.set_moving(context_.standing.topology->ring().joint);
         if (!erased.empty()) context_.store.reclaim(erased, [](const DiskError&) {});
       },
       [this](std::size_t erased_bytes, Callback<std::size_t> go) {
-        gauge_.set_moving(true);
+        sync_.shards.set_moving(true);
         sweep_throttle_.charge(erased_bytes);
         sweep_throttle_.when_free(
             [this, go = std::move(go)]() mutable { go(sweep_throttle_.page_bytes()); });

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "node/handoff/filler.hpp"
-#include "node/handoff/strain_gauge.hpp"
 #include "storage/notes.hpp"
 
 namespace gyre {
@@ -28,8 +27,7 @@ class Handoff {
   // Zero is no limit.
   void set_limit(std::uint64_t bytes_per_second);
 
-  // These two tell it how clients fare, here and on the other nodes.
-  StrainGauge& gauge() { return gauge_; }
+  // Tells it how the clients of another node fare.
   void hear(const Strain& strain) {
     if (!strain) return;
     fill_throttle_.hear(*strain);
@@ -47,7 +45,6 @@ class Handoff {
   HandoffMarks marks_;
   Epoch synced_epoch_;
   Task on_synced_;
-  StrainGauge gauge_{context_};
   Throttle fill_throttle_{context_};
   Throttle sweep_throttle_{context_};
   std::optional<Sweeper> wiper_;

@@ -40,7 +40,7 @@ void Sizer::ask(NodeId source, Duration pause) {
         if (replies.empty()) return;
         auto& sizes = answers_.at(source).emplace();
         for (const auto& [keyspace, bytes] : replies.front().used) sizes[keyspace] = bytes;
-        sync_.shard.replica.raise_purge_floor(replies.front().purge_floor);
+        sync_.shards.raise_purge_floor(replies.front().purge_floor);
         if (has_heard_enough()) return finish();
         if (!std::exchange(heard_any_, true)) {
           runtime.after(kLongestWait, scope_.bind([this] { finish(); }));

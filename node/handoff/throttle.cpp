@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "node/handoff/strain_gauge.hpp"
+#include "node/shards/strain_gauge.hpp"
 
 namespace gyre {
 namespace {

@@ -84,7 +84,7 @@ bool Membership::admit(const Envelope& envelope) {
   if (!gossiper_ || envelope.cluster != standing.cluster) return false;
   if (envelope.to && envelope.to != standing.id) return false;
   standing.observe(envelope.counter);
-  context_.messenger.heard_from(envelope.from, envelope.from_address);
+  context_.messenger.heard_from(envelope.from, envelope.from_address, envelope.shards);
   if (envelope.epoch > standing.epoch()) {
     gossiper_->note_epoch({envelope.from, envelope.from_address}, envelope.epoch,
                           context_.runtime.now());

@@ -60,7 +60,7 @@ void Auditor::review(Account& account) {
     account.size = {0, survey_.written_bytes()};
     return;
   }
-  if (zone.moving() || sync_.shard.replica.doubts().overlaps(zone.span)) return;
+  if (zone.moving() || sync_.shards.doubts().overlaps(zone.span)) return;
   if (update_presence(account)) {
     account.setbacks = 0;
     account.not_before = Instant::min();
@@ -120,7 +120,7 @@ Standard Auditor::standard_for(const Account& account) const {
   Standard standard{sync_.context.runtime.now() - scrub_period_, account.mask};
   const auto replicas = account.zone->replicas.size();
   if (account.present.size() >= majority_of(replicas)) {
-    standard.deadline.now = upkeep_.host.cluster_time();
+    standard.deadline.now = upkeep_.host.cluster_time().value_or(WallTime());
   }
   const auto counter = sync_.context.standing.counter();
   const auto grace = static_cast<std::uint64_t>(upkeep_.tombstone_grace.count());
@@ -146,7 +146,7 @@ bool Auditor::begin_run(Account& account) {
   const Standard standard = standard_for(account);
   const auto owed = survey_.leaves().first_owed(pass.remaining, standard);
   pass.size.bytes += owed.bytes_before;
-  if (sync_.shard.replica.doubts().overlaps(account.zone->span)) {
+  if (sync_.shards.doubts().overlaps(account.zone->span)) {
     account.pass = {};
     return false;
   }

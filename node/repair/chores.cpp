@@ -104,7 +104,7 @@ void Chores::run_rounds(InspectedPage page) {
           counts.expired_keys += deleted ? 1 : 0;
           join.end(succeeded);
         });
-    sync_.shard.coordinator.submit(std::move(partition), std::move(expire), page_began_);
+    sync_.shards.submit(std::move(partition), std::move(expire), page_began_);
   }
   join.end();
 }

@@ -30,7 +30,7 @@ void inspect_head(Inspected& inspected, const Record& record, bool has_rows) {
   if (head->value) note_expiry(inspected, *head->value);
   const bool empty = !head->value && !has_rows;
   inspected.untidy = is_untidy(*head) || (empty && !head->changes.empty());
-  if (inspected.untidy || empty) inspected.due.dead_since = head->changed.counter;
+  if (inspected.untidy || empty) inspected.due.dead_since = head->changed().counter;
 }
 
 // `has_rows` tells whether the page's first partition has rows before the page.

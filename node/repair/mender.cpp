@@ -27,11 +27,10 @@ void Mender::on_loss(const Loss& loss) {
   }
   const KeySpan span = whole_tokens(loss.span);
   losses_.push_back({loss.number, span});
-  doubts_.add(span);
+  sync_.shards.doubt(span);
   stuck_.remove(span);
   if (uncaching_.empty()) {
-    sync_.context.runtime.defer(
-        [this] { sync_.shard.partitions.uncache(std::exchange(uncaching_, {})); });
+    sync_.context.runtime.defer([this] { sync_.shards.uncache(std::exchange(uncaching_, {})); });
   }
   uncaching_.add(span);
   restart();
@@ -44,10 +43,11 @@ void Mender::restart() {
   if (losses_.empty() || !standing.topology) return;
   // A range that is gained later is wiped first.
   for (const auto& span : sync_.zones.spans_not_held()) {
-    doubts_.remove(span);
+    sync_.shards.trust(span);
     stuck_.remove(span);
   }
-  sync_.shard.replica.raise_fence(standing.fresh_ballot());
+  sync_.shards.observe_promises();
+  sync_.shards.raise_fence(standing.fresh_ballot());
   span_ = {};
   sync_.context.runtime.defer(scope_.bind([this] { next_span(); }));
 }
@@ -94,7 +94,7 @@ void Mender::pull_page() {
       // A partition stays in doubt as a whole, so that another turn fetches all of it.
       const KeySpan mended{
           span_.begin, pull_->finished() ? span_.end : whole_tokens({synced.end, span_.end}).begin};
-      doubts_.remove(mended);
+      sync_.shards.trust(mended);
       stuck_.remove(mended);
       span_.begin = std::max(span_.begin, mended.end);
     }
@@ -137,7 +137,7 @@ void Mender::forget_mended() {
 
 std::size_t Mender::accept_loss() {
   const auto spans = std::exchange(stuck_, {}).spans();
-  for (const auto& span : spans) doubts_.remove(span);
+  for (const auto& span : spans) sync_.shards.trust(span);
   restart();
   return spans.size();
 }

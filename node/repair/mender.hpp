@@ -34,7 +34,7 @@ class Mender {
 
   Upkeep& upkeep_;
   Sync& sync_;
-  SpanSet& doubts_ = sync_.shard.replica.doubts();
+  const SpanSet& doubts_ = sync_.shards.doubts();
   std::vector<Loss> losses_;
   std::string last_cause_;
   bool warned_of_stuck_ = false;

@@ -32,7 +32,7 @@ class Pacer {
   double load() {
     const Instant now = sync_.context.runtime.now();
     if (now - sampled_at_ >= 100ms) {
-      const auto requests = sync_.shard.replica.requests();
+      const auto requests = sync_.shards.requests();
       const auto recent = requests - std::exchange(requests_, requests);
       const std::chrono::duration<double> elapsed = now - sampled_at_;
       load_ = std::min(1.0, static_cast<double>(recent) / elapsed.count() / kBusyPerSecond);

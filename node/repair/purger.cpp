@@ -10,7 +10,7 @@ namespace gyre {
 
 void Purger::receive(const Caller& caller, Purge purge) {
   Store& store = sync_.context.store;
-  if (store.room() == Room::none || sync_.shard.partitions.congested()) {
+  if (store.room() == Room::none || sync_.shards.congested()) {
     return sync_.exchange.answer(caller, Declined{});
   }
   const Join join([this, &store, caller](bool) {
@@ -20,13 +20,12 @@ void Purger::receive(const Caller& caller, Purge purge) {
     join.begin();
     const PartitionKey key = tombstones.partition;
     Partitions::Need need{.head = true, .rows = tombstones.row_names()};
-    sync_.shard.partitions.visit(
-        key, std::move(need),
-        [this, join, ballot = purge.ballot, tombstones = std::move(tombstones)](
-            Partitions::Partition& partition, const Partitions::Rows& rows) {
-          erase(partition, rows, tombstones, ballot);
-          join.end();
-        });
+    sync_.shards.visit(key, std::move(need),
+                       [this, join, ballot = purge.ballot, tombstones = std::move(tombstones)](
+                           Partitions::Partition& partition, const Partitions::Rows& rows) {
+                         erase(partition, rows, tombstones, ballot);
+                         join.end();
+                       });
   }
   join.end();
 }
@@ -34,17 +33,17 @@ void Purger::receive(const Caller& caller, Purge purge) {
 void Purger::erase(Partitions::Partition& partition, const Partitions::Rows& rows,
                    const PartitionItems<KeyedRecord>& tombstones, const Ballot& ballot) {
   const PartitionKey& key = partition.key();
-  Replica& replica = sync_.shard.replica;
+  Shard& shard = sync_.shards.of(key);
   const Zone* zone = sync_.zones.holding(key.head_key());
   const auto head = decode_head(partition.head());
   if (ballot.epoch != sync_.context.standing.epoch() || zone == nullptr || zone->moving() ||
-      !replica.serves(key) || !head) {
+      !shard.replica.serves(key) || !head) {
     return;
   }
   const auto erase_record = [&](const std::string& record_key) {
-    replica.promise_for_purge(partition, ballot);
+    sync_.shards.promise_for_purge(partition, ballot);
     for (auto& purged : sync_.purged_under_pulls) purged.insert(key.head_key());
-    sync_.shard.partitions.erase(partition, record_key);
+    shard.partitions.erase(partition, record_key);
     ++upkeep_.counts.purged_tombstones;
   };
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -56,7 +55,7 @@ void Purger::erase(Partitions::Partition& partition, const Partitions::Rows& row
   }
   if (tombstones.head && tombstones.head->record.version == partition.head().version &&
       !head->value && head->changes.empty()) {
-    replica.raise_purge_floor(std::max(head->changed, head->forgot));
+    sync_.shards.raise_purge_floor(std::max(head->changed(), head->forgot));
     erase_record(key.head_key());
   }
 }

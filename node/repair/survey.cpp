@@ -25,7 +25,7 @@ struct Survey::Answer {
 };
 
 Survey::Survey(Upkeep& upkeep) : upkeep_(upkeep), context_(upkeep.sync.context) {
-  upkeep.sync.shard.partitions.watch_writes(
+  upkeep.sync.shards.watch_writes(
       [this](const PartitionKey& partition, std::string_view key, std::size_t bytes) {
         used_.insert(partition.keyspace());
         written_bytes_ += key.size() + kRecordHeaderBytes + bytes;
@@ -137,7 +137,7 @@ void Survey::fit_leaves_to(std::uint64_t stored_bytes) {
 void Survey::receive(const Caller& caller, const Summarize& summarize) {
   Sync& sync = upkeep_.sync;
   if (jobs_.size() >= kMostJobs || sync.zones.holding(summarize.span) == nullptr ||
-      sync.shard.replica.doubts().overlaps(summarize.span)) {
+      sync.shards.doubts().overlaps(summarize.span)) {
     return sync.exchange.answer(caller, Declined{});
   }
   add_next_part(std::make_shared<Answer>(Answer{

@@ -25,8 +25,8 @@ class RepairHost {
   // Null if nothing is known of it.
   virtual const NodeState* state_of(NodeId node) const = 0;
 
-  // Zero while it is not known.
-  virtual WallTime cluster_time() const = 0;
+  // Empty while it is not known.
+  virtual std::optional<WallTime> cluster_time() const = 0;
 };
 
 // What the parts of repair share.

@@ -23,7 +23,7 @@ std::size_t cost_of(const Operation& operation) {
 
 }  // namespace
 
-Coordinator::Coordinator(const Context& context, ClusterTime cluster_time,
+Coordinator::Coordinator(const ThreadContext& context, ClusterTime cluster_time,
                          Stragglers::OnMissed on_missed)
     : context_(context),
       cluster_time_(std::move(cluster_time)),
@@ -86,6 +86,11 @@ void Coordinator::report(Finished finished) {
   queued_bytes_ -= cost_of(*finished.operation);
   if (is_bulk(*finished.operation)) queued_bulk_bytes_ -= finished.operation->size();
   finished_.push_back(std::move(finished));
+}
+
+void Coordinator::regret_leisure() {
+  constexpr Duration kRegret = 100ms;
+  no_leisure_until_ = context_.runtime.lately() + kRegret;
 }
 
 void Coordinator::resume_after(Duration pause, RequestId id) {

@@ -11,13 +11,14 @@
 
 namespace gyre {
 
-// Runs this node's operations: one round at a time for each partition, and a bounded number of
+// Runs a shard's operations: one round at a time for each partition, and a bounded number of
 // rounds in all. The node must be or have been a member.
 class Coordinator final : private RoundHost {
  public:
   using ClusterTime = absl::AnyInvocable<WallTime() const>;
 
-  Coordinator(const Context& context, ClusterTime cluster_time, Stragglers::OnMissed on_missed);
+  Coordinator(const ThreadContext& context, ClusterTime cluster_time,
+              Stragglers::OnMissed on_missed);
 
   // The operation's deadline counts from `submitted`.
   void submit(PartitionKey partition, std::unique_ptr<Operation> operation, Instant submitted);
@@ -25,8 +26,14 @@ class Coordinator final : private RoundHost {
   void receive(NodeId from, ReplicaReply& reply);
 
  private:
+  struct KeyHash {
+    std::size_t operator()(std::string_view key) const {
+      return absl::Hash<absl::string_view>()({key.data(), key.size()});
+    }
+  };
+
   struct Slot {
-    Slot(const Context& context, RoundHost& host, std::uint32_t index)
+    Slot(const ThreadContext& context, RoundHost& host, std::uint32_t index)
         : round(context, host, index), index(index) {}
 
     Round round;
@@ -38,6 +45,8 @@ class Coordinator final : private RoundHost {
   WallTime cluster_time() const override { return cluster_time_(); }
   Stragglers& stragglers() override { return stragglers_; }
   void report(Finished finished) override;
+  bool allows_leisure() const override { return context_.runtime.lately() >= no_leisure_until_; }
+  void regret_leisure() override;
   void resume_after(Duration pause, RequestId id) override;
 
   Slot& slot_for(PartitionKey partition);
@@ -50,12 +59,12 @@ class Coordinator final : private RoundHost {
   void deliver_finished();
   void sweep_soon();
 
-  Context context_;
+  ThreadContext context_;
   ClusterTime cluster_time_;
   Stragglers stragglers_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<Slot*> free_;
-  absl::flat_hash_map<std::string_view, Slot*> by_partition_;
+  absl::flat_hash_map<std::string_view, Slot*, KeyHash> by_partition_;
   std::deque<Slot*> waiting_;
   std::deque<Slot*> waiting_bulk_;  // These wait for bytes too, and small rounds pass them.
   std::vector<Finished> finished_;
@@ -64,6 +73,7 @@ class Coordinator final : private RoundHost {
   std::size_t running_bytes_ = 0;
   std::size_t queued_bytes_ = 0;
   std::size_t queued_bulk_bytes_ = 0;
+  Instant no_leisure_until_ = Instant::min();
   bool advance_deferred_ = false;
   bool sweep_scheduled_ = false;
 };

@@ -36,7 +36,7 @@ void Draft::set_row(std::string_view name, std::optional<std::string> content) {
 
 Head Draft::into_head(const Ballot& ballot) {
   const Head& old = base_.head;
-  Head head{.applied = old.applied, .forgot = old.forgot, .changed = old.changed};
+  Head head{.applied = old.applied, .forgot = old.forgot};
   if (value_set_) {
     head.value = std::move(value_);
   } else {

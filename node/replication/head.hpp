@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,13 +32,12 @@ struct Head {
   std::optional<std::string> value;
   // For each node, the last of its attempts that changed the partition. A coordinator that retries
   // looks here to see whether it has already succeeded.
-  std::vector<Ballot> applied;
+  boost::container::small_vector<Ballot, 3> applied;
   Ballot forgot;                   // The highest ballot pruned from `applied`.
-  Ballot changed;                  // The last attempt that changed the partition.
   std::vector<RowChange> changes;  // Ascending by name.
-  GYRE_FIELDS(value, applied, forgot, changed, changes)
 
-  bool well_formed() const;
+  // The last attempt that changed the partition.
+  Ballot changed() const { return applied.empty() ? Ballot() : applied.back(); }
 
   // Null if it carries none for that row.
   const RowChange* change(std::string_view name) const;
@@ -47,16 +47,27 @@ struct Head {
   void note_change(const Ballot& ballot);
 };
 
-std::string encode_head(const Head& head);
+inline RecordView view_of(const Record& record) {
+  return {record.version, record.body};
+}
+
+inline Record copy_of(const RecordView& record) {
+  return {record.version, std::optional<std::string>(record.body)};
+}
+
+// The body of a record of that version, and of no other.
+std::string encode_head(const Head& head, const Ballot& version);
 
 // A record never written gives an empty head, and an undecodable one nothing.
-std::optional<Head> decode_head(const Record& record);
+std::optional<Head> decode_head(const RecordView& record);
+inline std::optional<Head> decode_head(const Record& record) {
+  return decode_head(view_of(record));
+}
+
+// Likewise, into a fresh `head`.
+[[nodiscard]] bool decode_head(const RecordView& record, Head& head);
 
 // Whether a head's record is known to carry no row changes, which is quicker than decoding it.
 bool carries_no_changes(const Record& record);
-
-// Appends the bytes with which a head ends if the attempt `version` changed it, and it has
-// forgotten nothing and carries no changes.
-void append_usual_ending(std::string& bytes, const Ballot& version);
 
 }  // namespace gyre

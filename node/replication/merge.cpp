@@ -49,15 +49,14 @@ bool has_missed(const Merged& merged, const std::string& name, const Record& row
   return row.version < merged.rows.at(name).version && merged.head.change(name) == nullptr;
 }
 
-std::optional<Merged> merge(std::span<const Snapshot> snapshots,
-                            const std::vector<std::string>& row_names) {
+bool merge(std::span<const Snapshot> snapshots, const std::vector<std::string>& row_names,
+           Merged& merged) {
   const auto [lowest, highest] = std::minmax_element(
       snapshots.begin(), snapshots.end(),
       [](const Snapshot& a, const Snapshot& b) { return a.head.version < b.head.version; });
-  auto head = decode_head(highest->head);
-  if (!head) return std::nullopt;
+  merged.version = highest->head.version;
+  if (!decode_head(view_of(highest->head), merged.head)) return false;
 
-  Merged merged{highest->head.version, std::move(*head)};
   merged.chosen = lowest->head.version == merged.version;
   for (const auto& snapshot : snapshots) {
     // A purge took with it the record of who had changed the partition.
@@ -70,7 +69,7 @@ std::optional<Merged> merge(std::span<const Snapshot> snapshots,
     }
   }
   if (!merged.head.changes.empty() && !settle_changes(merged, snapshots, row_names)) {
-    return std::nullopt;
+    return false;
   }
   for (const auto& snapshot : snapshots) {
     for (std::size_t i = 0; i < row_names.size(); ++i) {
@@ -78,7 +77,7 @@ std::optional<Merged> merge(std::span<const Snapshot> snapshots,
       merged.maybe_purged |= row.version == Ballot() && has_missed(merged, row_names[i], row);
     }
   }
-  return merged;
+  return true;
 }
 
 }  // namespace gyre

@@ -29,8 +29,9 @@ struct Merged {
 // Whether a replica with `row` has missed a change to it that the head no longer carries.
 bool has_missed(const Merged& merged, const std::string& name, const Record& row);
 
-// `row_names` ascend, and each snapshot has one row for each. Empty if a head is undecodable.
-std::optional<Merged> merge(std::span<const Snapshot> snapshots,
-                            const std::vector<std::string>& row_names);
+// Fills the fresh `merged`. `row_names` ascend, and each snapshot has one row for each. False if a
+// head is undecodable.
+[[nodiscard]] bool merge(std::span<const Snapshot> snapshots,
+                         const std::vector<std::string>& row_names, Merged& merged);
 
 }  // namespace gyre

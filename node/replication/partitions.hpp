@@ -1,24 +1,22 @@
 #pragma once
 
-#include <boost/intrusive/list.hpp>
-#include <boost/intrusive/unordered_set.hpp>
-#include <list>
-#include <memory>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "node/replication/head_cache.hpp"
+#include "node/replication/shard_store.hpp"
 #include "node/replication/span_set.hpp"
-#include "node/wire/context.hpp"
 
 namespace gyre {
 
 // The most row bytes that one visit, and so one round, can read.
 inline constexpr std::size_t kMostRowBytes = std::size_t{168} << 20U;
 
-// This replica's partitions: their promises, their cached heads, and ordered access to each.
+// A shard's partitions: their promises, their cached heads, and ordered access to each.
 // All writes to records pass through here.
 class Partitions {
  public:
@@ -32,77 +30,74 @@ class Partitions {
   // The rows needed, in order. Fewer if they passed kMostRowBytes.
   using Rows = std::vector<Record>;
 
-  class Partition
-      : public boost::intrusive::list_base_hook<>,
-        public boost::intrusive::unordered_set_base_hook<boost::intrusive::store_hash<true>> {
+  // Valid during a visit.
+  class Partition {
    public:
     const PartitionKey& key() const { return key_; }
-    const Record& head() const { return *head_; }  // Only if the visit needed it.
+
+    // Only if the visit needed it, and until the head is written.
+    RecordView head() const { return entry().head(); }
     bool is_known_to_hold(const Ballot& version) const {
-      return head_ && head_->version == version;
+      return entry().has_head() && head().version == version;
     }
-    Store::Sequence last_write() const { return last_write_; }
+    Store::Sequence last_write() const { return entry().last_write; }
 
     // This or the replica's fence is at least the head's version. Eviction can raise it, but
     // nothing lowers it.
-    Ballot promise;
+    Ballot promise() const { return entry().promise(); }
+    void raise_promise(const Ballot& ballot) { entry().set_promise(std::max(promise(), ballot)); }
+
     // Until then, rivals of the promised attempt wait their turn.
-    Instant held_until;
+    Instant held_until() const { return entry().held_until; }
+    void hold_until(Instant until) { entry().held_until = until; }
 
    private:
     friend Partitions;
-    struct Visit {
-      Need need;
-      Callback<Partition&, Rows> run;
-    };
+    Partition(const PartitionKey& key, HeadCache::Entry& entry) : key_(key), entry_(entry) {}
+    HeadCache::Entry& entry() const { return entry_.latest(); }
 
-    PartitionKey key_;
-    std::optional<Record> head_;
-    Store::Sequence last_write_ = 0;
-    std::unique_ptr<std::list<Visit>> queue_;  // Set while its first visit waits for the disk.
-    bool recently_used_ = false;
+    const PartitionKey& key_;
+    HeadCache::Entry& entry_;
   };
 
-  Partitions(const Context& context, std::size_t capacity_bytes);
-  ~Partitions();
-  Partitions(const Partitions&) = delete;
-  Partitions& operator=(const Partitions&) = delete;
+  // `run_for_node` runs a task, at once or later, where both this and the node's other parts may be
+  // used.
+  Partitions(Runtime& runtime, ShardStore& store, std::size_t capacity_bytes,
+             Callback<Task> run_for_node);
 
   // Calls `run(partition, rows)`, at once or later. Visits to a partition run in the order asked
   // for, and each sees a head and rows that reflect exactly the writes before it, synced or not.
   template <typename Run>
-  void visit(const PartitionKey& key, Need need, Run run) {
-    Partition& partition = find_or_add(key);
-    if (!partition.queue_ && is_at_hand(partition, need)) return run(partition, Rows());
-    enqueue(partition, {std::move(need), std::move(run)});
+  void visit(const PartitionKey& key, Need need, Run run, bool for_node = false) {
+    HeadCache::Entry& entry = find_or_add(key);
+    if (entry.line != 0 || !need.rows.empty() || (need.head && !entry.has_head())) {
+      return enqueue(key, entry, {std::move(need), std::move(run), for_node});
+    }
+    Partition partition(key, entry);
+    run(partition, Rows());
   }
 
-  // Brings these partitions into the processor's cache. Fetching many at once overlaps the misses,
-  // which otherwise are most of a replica's work.
-  void prefetch(std::span<const PartitionKey* const> keys) const;
+  void prefetch(std::span<const std::string_view> head_keys) const { cache_.prefetch(head_keys); }
 
   // Only from within a visit.
-  void write_head(Partition& partition, Record head);
+  void write_head(Partition& partition, const Record& head, Haste haste = Haste::prompt);
   void write_row(Partition& partition, std::string_view name, const Record& row);
   void erase(Partition& partition, std::string_view record_key);
 
-  // Bulk work writes past the cache, to partitions that are not in memory: they are cold. It takes
-  // stock of a span, and writes there only from within `run`. A span has one such writer at a time.
-  struct Stock {
-    ScanPage page;
-    // The page has every write so far to the partitions that are cold. Else some were written and
-    // evicted during the scan.
-    bool current = false;
-  };
-  void take_stock(KeySpan span, std::size_t budget, Callback<Stock> run);
-  bool is_cold(const PartitionKey& key) const;
+  // Bulk work writes past the cache, to partitions that are not in memory: they are cold. It does
+  // so only within the span that is open, which has one such writer at a time.
+  bool is_cold(const PartitionKey& key) const { return cache_.find(key.head_key()) == nullptr; }
+  void open_cold_span(KeySpan span) { cold_span_ = std::move(span); }
   void write_cold(const PartitionKey& key, std::string_view record_key, const Record& record);
   void erase_cold(const PartitionKey& key, std::string_view record_key);
 
-  // `on_write` hears of every record written or erased from now on, and of its size.
-  void watch_writes(Callback<const PartitionKey&, std::string_view, std::size_t> on_write) {
-    on_write_ = std::move(on_write);
-  }
+  // `task` is run for the node.
+  void when_cold_writes_synced(const KeySpan& span, Task task);
+
+  // A mark of the writes that a scan begun now will see, and whether the partitions that are cold
+  // have had no others.
+  Store::Sequence mark() const { return store_.last_synced(); }
+  bool evicted_none_since(Store::Sequence mark) const { return last_evicted_write_ <= mark; }
 
   // Drops the cached heads in `spans`, since the disk may no longer have them.
   void uncache(const SpanSet& spans);
@@ -110,21 +105,20 @@ class Partitions {
   // Too many visits are waiting for more requests to be admitted.
   bool congested() const;
 
-  std::size_t bytes() const { return bytes_; }
+  std::size_t bytes() const { return cache_.bytes(); }
 
  private:
-  struct Hash;
-  struct Equal;
-  using Index = boost::intrusive::unordered_set<
-      Partition, boost::intrusive::hash<Hash>, boost::intrusive::equal<Equal>,
-      boost::intrusive::power_2_buckets<true>, boost::intrusive::compare_hash<true>>;
-  struct Hash {
-    std::size_t operator()(const PartitionKey& key) const;
-    std::size_t operator()(const Partition& partition) const { return (*this)(partition.key()); }
+  struct Visit {
+    Need need;
+    Callback<Partition&, Rows> run;
+    bool for_node = false;
   };
-  struct Equal {
-    bool operator()(const PartitionKey& a, const Partition& b) const { return a == b.key(); }
-    bool operator()(const Partition& a, const Partition& b) const { return a.key() == b.key(); }
+
+  // The visits to a partition, of which the first waits for the disk.
+  struct Line {
+    std::uint32_t number = 0;
+    PartitionKey key;
+    std::deque<Visit> visits;
   };
 
   struct ColdWrites {
@@ -132,38 +126,35 @@ class Partitions {
     Store::Sequence last = 0;
   };
 
-  static bool is_at_hand(const Partition& partition, const Need& need) {
-    return need.rows.empty() && (!need.head || partition.head_);
-  }
-  static std::size_t footprint(const Partition& partition);
-
-  Partition& find_or_add(const PartitionKey& key);
+  HeadCache::Entry& find_or_add(const PartitionKey& key);
+  HeadCache::Entry& entry_of(const Line& line) const { return *cache_.find(line.key.head_key()); }
   template <typename Touches>
   Store::Sequence last_cold_write(Touches touches);
   void note_cold_write(const PartitionKey& key, Store::Sequence sequence);
-  void enqueue(Partition& partition, Partition::Visit visit);
-  void advance(Partition& partition);
-  void load_head(Partition& partition);
-  void load_rows(Partition& partition);
-  void run_first(Partition& partition, Rows rows);
-  std::optional<Record> decode(const std::optional<std::string>& stored);
-  void set_head(Partition& partition, Record head);
+  void enqueue(const PartitionKey& key, HeadCache::Entry& entry, Visit visit);
+  void advance(Line& line);
+  void load_head(Line& line);
+  void load_heads();
+  void load_rows(Line& line);
+  bool try_run_first(Line& line, Rows rows);
+  void run_first(Line& line, Rows rows);
+  std::optional<RecordView> view(const std::optional<std::string>& stored);
+  void set_head(HeadCache::Entry& entry, const std::optional<RecordView>& head);
   void uncache(const PartitionKey& key);
   void trim_soon();
   void trim();
 
-  Context context_;
-  std::size_t capacity_bytes_;
-  Ballot floor_;  // The promise of every partition that is not in memory.
-  // Sized once from the capacity, since growing a table this large would stall the loop.
-  std::vector<Index::bucket_type> buckets_;
-  Index index_;
-  boost::intrusive::list<Partition> oldest_first_;  // Owns them.
-  Callback<const PartitionKey&, std::string_view, std::size_t> on_write_ = [](auto&&...) {};
+  Runtime& runtime_;
+  ShardStore& store_;
+  Callback<Task> run_for_node_;
+  HeadCache cache_;
+  Ballot floor_;            // The promise of every partition that is not in memory.
+  std::deque<Line> lines_;  // Numbered from 1.
+  std::vector<Line*> free_lines_;
+  std::vector<Line*> awaiting_heads_;    // They are read together, at the end of the turn.
   KeySpan cold_span_;                    // Where cold writes may be made just now.
   std::vector<ColdWrites> cold_writes_;  // Those that may be unsynced: a few for each writer.
   Store::Sequence last_evicted_write_ = 0;
-  std::size_t bytes_ = 0;
   std::size_t waiting_visits_ = 0;
   bool trim_deferred_ = false;
 };

@@ -34,9 +34,11 @@ constexpr Duration kBookingTime = 2s;
 // Requests are handled this many at a time, so that their partitions can be prefetched.
 constexpr std::size_t kInboxSize = 16;
 
+constexpr std::size_t kMostHeldReplies = 200'000;
+
 // On a busy partition the next Prepare comes before the Commit. If each Accept then wiped the
 // marks, no coordinator would ever see them, and the head would grow without end.
-void keep_applied_marks(const Record& old_record, Record& new_record) {
+void keep_applied_marks(const RecordView& old_record, Record& new_record) {
   const auto old_head = decode_head(old_record);
   auto new_head = decode_head(new_record);
   if (!old_head || !new_head) return;
@@ -46,18 +48,19 @@ void keep_applied_marks(const Record& old_record, Record& new_record) {
       change.mark_applied();
     }
   }
-  new_record.body = encode_head(*new_head);
+  new_record.body = encode_head(*new_head, new_record.version);
 }
 
 }  // namespace
 
-Replica::Replica(const Context& context, Partitions& partitions, const Notes& notes)
+Replica::Replica(const ThreadContext& context, ShardStore& store, Partitions& partitions,
+                 const Pledges& pledges, std::uint64_t ceiling)
     : context_(context),
+      store_(store),
       partitions_(partitions),
-      fence_{notes.ring.epoch, notes.ceiling.counter},
-      purge_floor_(notes.purge_floor.ballot),
-      synced_ceiling_(notes.ceiling.counter),
-      written_ceiling_(notes.ceiling.counter) {}
+      pledges_(pledges),
+      synced_ceiling_(ceiling),
+      written_ceiling_(ceiling) {}
 
 void Replica::receive(NodeId from, ReplicaRequest& request) {
   ++requests_;
@@ -71,10 +74,8 @@ void Replica::receive(NodeId from, ReplicaRequest& request) {
 }
 
 void Replica::handle_inbox() {
-  boost::container::small_vector<const PartitionKey*, kInboxSize> keys;
-  for (const auto& entry : inbox_) {
-    keys.push_back(std::visit([](const auto& held) { return &held.partition; }, entry.second));
-  }
+  boost::container::small_vector<std::string_view, kInboxSize> keys;
+  for (const auto& entry : inbox_) keys.emplace_back(partition_in(entry.second).head_key());
   partitions_.prefetch({keys.data(), keys.size()});
   for (auto& entry : inbox_) {
     std::visit([&](auto& held) { handle(entry.first, held); }, entry.second);
@@ -92,7 +93,7 @@ void Replica::handle(NodeId from, Read& read) {
       [this, from, id = read.id, epoch = read.epoch, row_count](Partition& partition, auto rows) {
         auto cause = objection(partition.key(), epoch);
         if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
-        if (cause) return refuse(from, id, *cause, partition.promise);
+        if (cause) return refuse(from, id, *cause, partition.promise());
         reply_when_synced(from, partition.last_write(),
                           snapshot_of(partition, id, std::move(rows)));
       });
@@ -101,7 +102,7 @@ void Replica::handle(NodeId from, Read& read) {
 void Replica::handle(NodeId from, Prepare& prepare) {
   // Turning a write away now leaves it certainly not applied, which refusing its Accept would not.
   if (lacks_room(prepare.grows)) return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
-  if (context_.store.behind()) return refuse(from, prepare.id, Refusal::Cause::busy, {});
+  if (store_.behind()) return refuse(from, prepare.id, Refusal::Cause::busy, {});
   if (turn_away_if_congested(from, prepare.id)) return;
   if (prepare.grows && !book_room(prepare.ballot, prepare.bytes)) {
     return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
@@ -116,15 +117,15 @@ void Replica::handle(NodeId from, Prepare& prepare) {
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
         if (cause) {
           end_booking(ballot);
-          return refuse(from, id, *cause, partition.promise);
+          return refuse(from, id, *cause, partition.promise());
         }
-        const Instant now = context_.runtime.now();
-        if (partition.held_until > now && partition.promise.node != ballot.node) {
+        const Instant now = context_.runtime.lately();
+        if (partition.held_until() > now && partition.promise().node != ballot.node) {
           return wait_for_turn(
               partition, {from, {id, partition.key(), ballot, std::move(names), bytes, grows}});
         }
-        partition.promise = ballot;
-        partition.held_until = now + turn_for(bytes);
+        partition.raise_promise(ballot);
+        partition.hold_until(now + turn_for(bytes));
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
                           snapshot_of(partition, id, std::move(rows)));
       });
@@ -134,32 +135,34 @@ void Replica::handle(NodeId from, Prepare& prepare) {
 void Replica::handle(NodeId from, Accept& accept) {
   if (turn_away_if_congested(from, accept.id)) return;
   if (!has_room_for(accept)) return refuse(from, accept.id, Refusal::Cause::disk_full, {});
-  partitions_.visit(accept.partition, {.head = accept.carries_on},
-                    [this, from, id = accept.id, carries_on = accept.carries_on,
-                     grows = accept.grows, head = Record{accept.ballot, std::move(accept.head)}](
-                        Partition& partition, const auto&) mutable {
-                      if (const auto cause = objection(partition, head.version)) {
-                        return refuse(from, id, *cause, partition.promise);
-                      }
-                      // Having let the round begin, it sees it through if it can.
-                      if (lacks_room(grows && partition.promise != head.version)) {
-                        return refuse(from, id, Refusal::Cause::disk_full, {});
-                      }
-                      if (!partition.is_known_to_hold(head.version)) {
-                        context_.store.allow_split();
-                        if (carries_on) keep_applied_marks(partition.head(), head);
-                        raise_ceiling_over(head.version);
-                        partitions_.write_head(partition, std::move(head));
-                      }
-                      reply_when_synced(from, partition.last_write(), Accepted{id});
-                      pass_turn(partition);
-                    });
+  partitions_.visit(
+      accept.partition, {.head = accept.carries_on},
+      [this, from, id = accept.id, carries_on = accept.carries_on, grows = accept.grows,
+       haste = accept.at_leisure ? Haste::leisurely : Haste::prompt,
+       head = Record{accept.ballot, std::move(accept.head)}](Partition& partition,
+                                                             const auto&) mutable {
+        if (const auto cause = objection(partition, head.version)) {
+          return refuse(from, id, *cause, partition.promise());
+        }
+        // Having let the round begin, it sees it through if it can.
+        if (lacks_room(grows && partition.promise() != head.version)) {
+          return refuse(from, id, Refusal::Cause::disk_full, {});
+        }
+        if (!partition.is_known_to_hold(head.version)) {
+          store_.allow_split();
+          if (carries_on) keep_applied_marks(partition.head(), head);
+          raise_ceiling_over(head.version);
+          partitions_.write_head(partition, head, haste);
+        }
+        reply_when_synced(from, partition.last_write(), Accepted{id}, haste);
+        pass_turn(partition);
+      });
 }
 
 // Any head at or above a chosen ballot descends from it, so its changes up to that ballot are
 // chosen too.
 void Replica::handle(NodeId /*from*/, Commit& commit) {
-  if (partitions_.congested() || lacks_room(false)) return;
+  if (congested() || lacks_room(false)) return;
   Partitions::Need need{.head = true, .rows = commit.rows, .row_bodies = false};
   partitions_.visit(commit.partition, std::move(need),
                     [this, chosen = commit.ballot, names = std::move(commit.rows)](
@@ -168,7 +171,7 @@ void Replica::handle(NodeId /*from*/, Commit& commit) {
                       if (version < chosen || !serves(partition.key())) return;
                       auto head = decode_head(partition.head());
                       if (!head) return;
-                      context_.store.allow_split();
+                      store_.allow_split();
                       bool any = false;
                       for (std::size_t i = 0; i < rows.size(); ++i) {
                         RowChange* change = head->change(names[i]);
@@ -180,16 +183,17 @@ void Replica::handle(NodeId /*from*/, Commit& commit) {
                         change->mark_applied();
                         any = true;
                       }
-                      if (any) partitions_.write_head(partition, {version, encode_head(*head)});
+                      if (any)
+                        partitions_.write_head(partition, {version, encode_head(*head, version)});
                     });
 }
 
 void Replica::handle(NodeId /*from*/, Release& release) {
   end_booking(release.ballot);
-  if (partitions_.congested()) return;
+  if (congested()) return;
   partitions_.visit(
       release.partition, {}, [this, ballot = release.ballot](Partition& partition, const auto&) {
-        if (partition.promise == ballot) return pass_turn(partition);
+        if (partition.promise() == ballot) return pass_turn(partition);
         const auto found = waiting_.find(partition.key().head_key());
         if (found == waiting_.end()) return;
         std::erase_if(found->second, [&](const Waiting& w) { return w.prepare.ballot == ballot; });
@@ -197,37 +201,20 @@ void Replica::handle(NodeId /*from*/, Release& release) {
       });
 }
 
-void Replica::install_chosen(Partition& partition, Record head) {
+void Replica::install_chosen(Partition& partition, const Record& head) {
   raise_ceiling_over(head.version);
-  partitions_.write_head(partition, std::move(head));
-}
-
-void Replica::promise_for_purge(Partition& partition, const Ballot& ballot) {
-  last_purge_ = std::max(last_purge_, ballot);
-  raise_ceiling_over(ballot);
-  partition.promise = std::max(partition.promise, ballot);
-}
-
-void Replica::raise_fence(const Ballot& ballot) {
-  raise_ceiling_over(ballot);
-  fence_ = std::max(fence_, ballot);
-}
-
-void Replica::raise_purge_floor(const Ballot& ballot) {
-  if (ballot <= purge_floor_) return;
-  purge_floor_ = ballot;
-  save(context_.store, PurgeFloor{ballot});
+  partitions_.write_head(partition, head);
 }
 
 Snapshot Replica::snapshot_of(const Partition& partition, RequestId id,
                               Partitions::Rows rows) const {
-  Snapshot snapshot{id, partition.head(), std::move(rows)};
-  if (!snapshot.head.body) snapshot.purge_floor = purge_floor_;
+  Snapshot snapshot{id, copy_of(partition.head()), std::move(rows)};
+  if (!snapshot.head.body) snapshot.purge_floor = pledges_.purge_floor;
   return snapshot;
 }
 
 bool Replica::lacks_room(bool grows) const {
-  return context_.store.room() >= (grows ? Room::low : Room::none);
+  return store_.room() >= (grows ? Room::low : Room::none);
 }
 
 bool Replica::book_room(const Ballot& ballot, std::uint64_t bytes) {
@@ -252,7 +239,7 @@ std::uint64_t Replica::end_booking(const Ballot& ballot) {
 // In bytes of values.
 std::uint64_t Replica::unbooked_room() {
   std::erase_if(bookings_, [&](const Booking& b) { return b.until <= context_.runtime.now(); });
-  std::uint64_t room = context_.store.headroom().growth / kCopies;
+  std::uint64_t room = store_.headroom().growth / kCopies;
   for (const auto& booking : bookings_) room -= std::min(room, booking.bytes);
   return room;
 }
@@ -261,11 +248,15 @@ std::uint64_t Replica::unbooked_room() {
 bool Replica::has_room_for(const Accept& accept) {
   const std::uint64_t bytes = accept.head.size();
   if (bytes <= end_booking(accept.ballot) + kSmallHeadBytes) return true;
-  return bytes <= (accept.grows ? unbooked_room() : context_.store.headroom().rewrite);
+  return bytes <= (accept.grows ? unbooked_room() : store_.headroom().rewrite);
+}
+
+bool Replica::congested() const {
+  return held_count_ > kMostHeldReplies || partitions_.congested();
 }
 
 bool Replica::turn_away_if_congested(NodeId from, RequestId id) {
-  if (!partitions_.congested()) return false;
+  if (!congested()) return false;
   refuse(from, id, Refusal::Cause::busy, {});
   return true;
 }
@@ -276,7 +267,7 @@ std::optional<Refusal::Cause> Replica::objection(const PartitionKey& key, Epoch 
   const Keyspace* keyspace = standing.topology->keyspace(key.keyspace());
   if (keyspace == nullptr) return Refusal::Cause::other_epoch;
   const Route& route = standing.topology->route(*keyspace, key.token());
-  if (doubts_.contains(key.head_key())) return Refusal::Cause::mending;
+  if (pledges_.doubts.contains(key.head_key())) return Refusal::Cause::mending;
   if (contains(route.current, standing.number)) return std::nullopt;
   if (!contains(route.next, standing.number)) return Refusal::Cause::other_epoch;
   if (!standing.gains_wiped) return Refusal::Cause::busy;
@@ -286,7 +277,7 @@ std::optional<Refusal::Cause> Replica::objection(const PartitionKey& key, Epoch 
 std::optional<Refusal::Cause> Replica::objection(const Partition& partition,
                                                  const Ballot& ballot) const {
   if (const auto cause = objection(partition.key(), ballot.epoch)) return cause;
-  if (ballot < partition.promise || ballot < fence_) return Refusal::Cause::outbid;
+  if (ballot < partition.promise() || ballot < pledges_.fence) return Refusal::Cause::outbid;
   return std::nullopt;
 }
 
@@ -294,11 +285,24 @@ void Replica::refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot
   context_.messenger.send(to, ReplicaReply(Refusal{id, cause, promised}));
 }
 
-void Replica::reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply reply) {
-  if (context_.store.is_synced(sequence)) return context_.messenger.send(to, std::move(reply));
-  context_.store.when_synced(sequence, [this, to, reply = std::move(reply)]() mutable {
-    context_.messenger.send(to, std::move(reply));
-  });
+void Replica::reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply&& reply,
+                                Haste haste) {
+  if (store_.is_synced(sequence)) return context_.messenger.send(to, std::move(reply), haste);
+  if (haste == Haste::prompt) store_.hasten(sequence);
+  auto& replies = held_[sequence];
+  if (replies.empty()) {
+    replies.reserve(last_held_together_);
+    store_.when_synced(sequence, [this, sequence] { send_held(sequence); });
+  }
+  replies.push_back({to, std::move(reply), haste});
+  ++held_count_;
+}
+
+void Replica::send_held(Store::Sequence sequence) {
+  auto replies = std::move(held_.extract(sequence).mapped());
+  held_count_ -= replies.size();
+  last_held_together_ = replies.size();
+  for (auto& [to, reply, haste] : replies) context_.messenger.send(to, std::move(reply), haste);
 }
 
 // Promises live in memory, and a restart treats the ceiling as promised for every partition.
@@ -307,9 +311,9 @@ Store::Sequence Replica::raise_ceiling_over(const Ballot& ballot) {
   context_.standing.observe(ballot.counter);
   if (ballot.counter + kCeilingLead / 2 > written_ceiling_) {
     written_ceiling_ = ballot.counter + kCeilingLead;
-    ceiling_write_ = save(context_.store, PromiseCeiling{written_ceiling_});
-    context_.store.when_synced(ceiling_write_,
-                               [this, ceiling = written_ceiling_] { synced_ceiling_ = ceiling; });
+    ceiling_write_ = store_.raise_ceiling(written_ceiling_);
+    store_.when_synced(ceiling_write_,
+                       [this, ceiling = written_ceiling_] { synced_ceiling_ = ceiling; });
   }
   return ballot.counter < synced_ceiling_ ? 0 : ceiling_write_;
 }
@@ -336,7 +340,7 @@ void Replica::end_overdue_turns_soon() {
     for (const auto& [key, line] : waiting_) contended.push_back(line.front().prepare.partition);
     for (const auto& key : contended) {
       partitions_.visit(key, {}, [this](Partition& partition, const auto&) {
-        if (partition.held_until <= context_.runtime.now()) pass_turn(partition);
+        if (partition.held_until() <= context_.runtime.now()) pass_turn(partition);
       });
     }
     if (!waiting_.empty()) end_overdue_turns_soon();
@@ -344,7 +348,7 @@ void Replica::end_overdue_turns_soon() {
 }
 
 void Replica::pass_turn(Partition& partition) {
-  partition.held_until = {};
+  partition.hold_until({});
   if (waiting_.empty()) return;
   auto line = waiting_.extract(partition.key().head_key());
   if (!line) return;

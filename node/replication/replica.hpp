@@ -7,23 +7,29 @@
 
 #include "node/replication/partitions.hpp"
 #include "node/replication/span_set.hpp"
-#include "storage/notes.hpp"
+#include "node/wire/context.hpp"
 
 namespace gyre {
+
+// What a node holds to for all its partitions. It changes only while no shard is running.
+struct Pledges {
+  SpanSet doubts;  // Where it may have forgotten what it accepted. It refuses every request there.
+  Ballot fence;    // Promised for every partition. At a start, at least all earlier promises.
+  Ballot purge_floor;
+};
 
 // The acceptor's side of every partition's register. A reply reflects every earlier write to the
 // partition, and leaves only once those are synced.
 class Replica {
  public:
-  Replica(const Context& context, Partitions& partitions, const Notes& notes);
+  // `ceiling` is the stored one.
+  Replica(const ThreadContext& context, ShardStore& store, Partitions& partitions,
+          const Pledges& pledges, std::uint64_t ceiling);
 
   void receive(NodeId from, ReplicaRequest& request);
 
   // Counts all received, which tells background work how busy clients are.
   std::uint64_t requests() const { return requests_; }
-
-  // Where this replica may have forgotten what it accepted. It refuses every request there.
-  SpanSet& doubts() { return doubts_; }
 
   // Whether it would answer for the partition now.
   bool serves(const PartitionKey& key) const { return !objection(key, context_.standing.epoch()); }
@@ -31,29 +37,21 @@ class Replica {
   // The effects of all below last once the store's writes so far are synced.
 
   // Stores a head whose ballot a majority is known to have accepted. Only from within a visit.
-  void install_chosen(Partitions::Partition& partition, Record head);
-
-  // Only from within a visit.
-  void promise_for_purge(Partitions::Partition& partition, const Ballot& ballot);
-
-  // At least every ballot promised so, also before this start.
-  Ballot purge_promise() const { return std::max(last_purge_, fence_); }
-
-  // Promises `ballot` for every partition.
-  void raise_fence(const Ballot& ballot);
-  const Ballot& fence() const { return fence_; }
+  void install_chosen(Partitions::Partition& partition, const Record& head);
 
   // After a restart, it counts as promised, and this node's ballots are higher.
   void remember(const Ballot& ballot) { raise_ceiling_over(ballot); }
-
-  void raise_purge_floor(const Ballot& ballot);
-  const Ballot& purge_floor() const { return purge_floor_; }
 
  private:
   using Partition = Partitions::Partition;
   struct Waiting {
     NodeId from;
     Prepare prepare;
+  };
+  struct HeldReply {
+    NodeId to;
+    ReplicaReply reply;
+    Haste haste;
   };
   struct Booking {
     Ballot ballot;
@@ -68,6 +66,7 @@ class Replica {
   void handle(NodeId from, Commit& commit);
   void handle(NodeId from, Release& release);
 
+  bool congested() const;
   bool turn_away_if_congested(NodeId from, RequestId id);
   std::optional<Refusal::Cause> objection(const PartitionKey& key, Epoch epoch) const;
   bool lacks_room(bool grows) const;
@@ -78,22 +77,25 @@ class Replica {
   Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows) const;
   std::optional<Refusal::Cause> objection(const Partition& partition, const Ballot& ballot) const;
   void refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised);
-  void reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply reply);
+  void reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply&& reply,
+                         Haste haste = Haste::prompt);
+  void send_held(Store::Sequence sequence);
   Store::Sequence raise_ceiling_over(const Ballot& ballot);
 
   void wait_for_turn(const Partition& partition, Waiting waiting);
   void end_overdue_turns_soon();
   void pass_turn(Partition& partition);
 
-  Context context_;
+  ThreadContext context_;
+  ShardStore& store_;
   Partitions& partitions_;
+  const Pledges& pledges_;
   std::vector<std::pair<NodeId, ReplicaRequest>> inbox_;
   bool inbox_deferred_ = false;
   std::uint64_t requests_ = 0;
-  SpanSet doubts_;
-  Ballot fence_;  // Promised for every partition. At a start, at least all earlier promises.
-  Ballot last_purge_;
-  Ballot purge_floor_;
+  std::map<Store::Sequence, std::vector<HeldReply>> held_;  // Until that is synced.
+  std::size_t held_count_ = 0;
+  std::size_t last_held_together_ = 0;
   std::uint64_t synced_ceiling_;
   std::uint64_t written_ceiling_;
   Store::Sequence ceiling_write_ = 0;

@@ -29,6 +29,9 @@ constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
 // A head that lists more applied changes than this is worth a round to drop them.
 constexpr std::size_t kMostDroppedLazily = 256;
 
+// A replica that lacks a head this young is most likely about to get it.
+constexpr std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
+
 void add_rows(std::vector<std::string>& rows, const std::vector<std::string>& more) {
   rows.insert(rows.end(), more.begin(), more.end());
   std::sort(rows.begin(), rows.end());
@@ -44,7 +47,7 @@ std::vector<std::string> changed_rows(const Head& head) {
 
 }  // namespace
 
-Round::Round(const Context& context, RoundHost& host, std::uint32_t slot)
+Round::Round(const ThreadContext& context, RoundHost& host, std::uint32_t slot)
     : context_(context), host_(host), id_{slot} {}
 
 void Round::assign(PartitionKey partition) {
@@ -70,7 +73,7 @@ std::size_t Round::leading(bool growing) const {
 }
 
 void Round::begin() {
-  began_ = context_.runtime.now();
+  began_ = context_.runtime.lately();
   batch_ = next_batch();
   bool writes = false;
   grows_ = false;
@@ -80,7 +83,7 @@ void Round::begin() {
     grows_ = grows_ || effect == Effect::grows;
     queued.operation->name_rows(rows_);
   }
-  add_rows(rows_, {});
+  if (rows_.size() > 1) add_rows(rows_, {});
   look(writes ? Phase::preparing : Phase::reading);
 }
 
@@ -107,11 +110,40 @@ void Round::receive(NodeId from, Snapshot& snapshot) {
   expect_work(2 * snapshot.head.size());
   snapshots_.push_back(std::move(snapshot));
   senders_.push_back(from);
-  if (!quorum_.reached()) return;
-  const auto merged = merge(snapshots_, rows_);
-  if (!merged) return abandon(queue_.size(), Outcome::rejected, "the key's stored data is damaged");
-  hint_missed_rows(*merged);
-  phase_ == Phase::reading ? on_read(*merged) : on_prepared(*merged);
+  if (!quorum_.reached() || ask_in_place_of_laggards()) return;
+  Merged merged;
+  if (!merge(snapshots_, rows_, merged)) {
+    return abandon(queue_.size(), Outcome::rejected, "the key's stored data is damaged");
+  }
+  hint_missed_rows(merged);
+  phase_ == Phase::reading ? on_read(merged) : on_prepared(merged);
+}
+
+// A read needs any majority that agrees. If a replica has yet to get a write at leisure, the ones
+// that were not asked have it, and asking them is much cheaper than a round.
+bool Round::ask_in_place_of_laggards() {
+  if (phase_ != Phase::reading || retries_ > 0 || replaced_laggards_) return false;
+  const auto version_of = [](const Snapshot& snapshot) { return snapshot.head.version; };
+  const auto [lowest, highest] = std::ranges::minmax_element(snapshots_, {}, version_of);
+  const Ballot newest = highest->head.version;
+  if (lowest->head.version == newest ||
+      newest.counter + kYoungCounters < context_.standing.counter()) {
+    return false;
+  }
+  Quorum others = quorum_;
+  for (std::size_t i = 0; i < snapshots_.size(); ++i) {
+    if (snapshots_[i].head.version != newest) others.set_aside(senders_[i]);
+  }
+  if (others.reached() || !others.likely(context_.messenger)) return false;
+  for (auto i = std::ssize(snapshots_) - 1; i >= 0; --i) {
+    if (snapshots_[i].head.version == newest) continue;
+    snapshots_.erase(snapshots_.begin() + i);
+    senders_.erase(senders_.begin() + i);
+  }
+  replaced_laggards_ = true;
+  quorum_ = std::move(others);
+  quorum_.ask_all(context_.messenger, request_);
+  return true;
 }
 
 // Read repair. A round mends heads that differ, but rows are only merged on the way.
@@ -193,7 +225,7 @@ void Round::propose(const Merged& merged, Execution execution) {
   if (!execution.draft.missing_rows().empty()) {
     return fetch_too(execution.draft.missing_rows(), Phase::preparing);
   }
-  std::string encoded = encode_head(head);
+  std::string encoded = encode_head(head, ballot_);
   if (encoded.size() > kMostHeadBytes && !execution.writers.empty()) {
     // A round that only carries the earlier changes makes room.
     if (!merged.head.changes.empty()) return propose(merged, execute(merged, 0));
@@ -209,20 +241,29 @@ void Round::propose(const Merged& merged, Execution execution) {
   }
   results_ = std::move(execution.results);
   carried_rows_ = changed_rows(head);
-  // A Commit would overtake an Accept that was sent at leisure.
-  const bool may_wait =
-      retries_ == 0 && carried_rows_.empty() && encoded.size() < kBulkMessageBytes;
+  // A replica that must go on to apply rows, or that lags, has no time to lose.
+  const bool may_wait = retries_ == 0 && carried_rows_.empty() && merged.chosen &&
+                        encoded.size() < kBulkMessageBytes && host_.allows_leisure();
   open_request(Phase::accepting, encoded.size() + carried_rows_.size() * kRowBytes);
   request_ = ReplicaRequest(
       Accept{id_, partition_, ballot_, std::move(encoded), !merged.head.changes.empty(), grows_});
-  quorum_ = replicas();
-  if (may_wait) return quorum_.ask_all_sparingly(context_.messenger, request_);
-  quorum_.ask_all(context_.messenger, request_);
+  if (!may_wait) {
+    quorum_.start_over();
+    return quorum_.ask_all(context_.messenger, request_);
+  }
+  quorum_.ask_same_again(context_.messenger, request_);
+  bool& at_leisure = std::get<Accept>(std::get<ReplicaRequest>(request_)).at_leisure;
+  at_leisure = true;
+  quorum_.ask_rest_at_leisure(context_.messenger, request_);
+  at_leisure = false;
 }
 
 void Round::receive(NodeId from, const Accepted& /*accepted*/) {
   if (phase_ != Phase::accepting || !quorum_.grant(from) || !quorum_.reached()) return;
   const auto& accept = std::get<Accept>(std::get<ReplicaRequest>(request_));
+  if (quorum_.rests_on_leisure() && context_.runtime.lately() >= opened_ + 2 * kLeisure) {
+    host_.regret_leisure();
+  }
   quorum_.for_each_not_granting(
       [&](NodeId replica) { host_.stragglers().expect(replica, id_, partition_, carried_rows_); });
   commit(ballot_, std::move(carried_rows_), accept.head.size() >= kBulkMessageBytes / 2);

@@ -34,6 +34,11 @@ class RoundHost {
   virtual Stragglers& stragglers() = 0;
   virtual void report(Finished finished) = 0;
 
+  // Replicas beyond a majority are asked at leisure, except for a while after that has kept a round
+  // waiting.
+  virtual bool allows_leisure() const = 0;
+  virtual void regret_leisure() = 0;
+
   // Calls Round::resume() then, if `id` is still the round's request.
   virtual void resume_after(Duration pause, RequestId id) = 0;
 };
@@ -43,7 +48,7 @@ class RoundHost {
 // A batch of readers first tries a single round trip.
 class Round {
  public:
-  Round(const Context& context, RoundHost& host, std::uint32_t slot);
+  Round(const ThreadContext& context, RoundHost& host, std::uint32_t slot);
 
   // Only while it is idle and empty.
   void assign(PartitionKey partition);
@@ -98,6 +103,7 @@ class Round {
   Extent next_batch() const;
   std::size_t leading(bool growing) const;
   void look(Phase phase);
+  bool ask_in_place_of_laggards();
   void hint_missed_rows(const Merged& merged);
   void on_read(const Merged& merged);
   void on_prepared(const Merged& merged);
@@ -119,7 +125,7 @@ class Round {
   void abandon(std::size_t count, Outcome outcome, const std::string& cause);
   void end_batch(std::size_t count);
 
-  Context context_;
+  ThreadContext context_;
   RoundHost& host_;
   PartitionKey partition_;
   std::vector<Queued> queue_;
@@ -152,6 +158,7 @@ class Round {
   std::size_t work_bytes_ = 0;
   unsigned repeats_ = 0;
   bool outbid_ = false;
+  bool replaced_laggards_ = false;
 };
 
 }  // namespace gyre

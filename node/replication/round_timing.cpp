@@ -50,12 +50,13 @@ void Round::resume() {
 }
 
 void Round::open_request(Phase phase, std::size_t bytes) {
-  const Instant now = context_.runtime.now();
+  const Instant now = context_.runtime.lately();
   phase_ = phase;
   id_ = context_.standing.fresh_request(id_.slot);
   snapshots_.clear();
   senders_.clear();
   outbid_ = false;
+  replaced_laggards_ = false;
   epoch_ = context_.standing.epoch();
   opened_ = now;
   work_bytes_ = 0;

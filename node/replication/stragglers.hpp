@@ -17,7 +17,7 @@ class Stragglers {
  public:
   using OnMissed = Callback<NodeId, std::string>;
 
-  Stragglers(const Context& context, OnMissed on_missed)
+  Stragglers(const ThreadContext& context, OnMissed on_missed)
       : context_(context), on_missed_(std::move(on_missed)) {}
 
   void expect(NodeId node, RequestId id, const PartitionKey& partition,
@@ -39,7 +39,7 @@ class Stragglers {
   static std::size_t bytes_for(const PartitionKey& partition, const std::vector<std::string>& rows);
   void age_soon();
 
-  Context context_;
+  ThreadContext context_;
   OnMissed on_missed_;
   Writes young_;
   Writes old_;

@@ -62,6 +62,9 @@ class Operation {
   // Returns the result. May run many times, so it must change nothing but `partition`.
   virtual std::string execute(PartitionView& partition) const = 0;
 
+  // Says that it will be run on another thread than the one that made it, and finishes it.
+  virtual void leave_thread() {}
+
   // Called once, never from within submit(): with the result of the run that counted if `done`,
   // else with the cause.
   virtual void finish(Outcome outcome, std::string result) = 0;

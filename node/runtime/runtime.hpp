@@ -12,13 +12,18 @@ namespace gyre {
 
 enum class Severity : std::uint8_t { debug, info, warning };
 
-// All that protocol code knows of time, chance and its event loop. Event-loop thread only.
+// All that protocol code knows of time, chance and its event loop. Each of a node's threads has its
+// own.
 // No task runs after the node has stopped, so tasks may refer to the node's parts.
 class Runtime {
  public:
   virtual ~Runtime() = default;
 
   virtual Instant now() const = 0;
+
+  // A recent now(), from this loop turn. Much cheaper, for what is done for every command.
+  virtual Instant lately() { return now(); }
+
   virtual WallTime wall_time() const = 0;
   virtual Random& random() = 0;
 

@@ -10,6 +10,14 @@ Instant EventLoop::now() const {
   return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());
 }
 
+Instant EventLoop::lately() {
+  if (lately_uses_ == 0) post_deferred();
+  // A turn can be long.
+  constexpr unsigned kMostUses = 64;
+  if (lately_uses_++ % kMostUses == 0) lately_ = now();
+  return lately_;
+}
+
 WallTime EventLoop::wall_time() const {
   return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
 }
@@ -36,6 +44,10 @@ void EventLoop::run_due() {
 // A posted handler runs after those of all the events that were ready in this turn.
 void EventLoop::defer(Task task) {
   deferred_.push_back(std::move(task));
+  post_deferred();
+}
+
+void EventLoop::post_deferred() {
   if (!std::exchange(deferred_posted_, true)) boost::asio::post(io_, [this] { run_deferred(); });
 }
 
@@ -47,8 +59,9 @@ void EventLoop::run_deferred() {
     for (auto& task : running_) task();
     running_.clear();
   }
-  deferred_posted_ = !deferred_.empty();
-  if (deferred_posted_) boost::asio::post(io_, [this] { run_deferred(); });
+  lately_uses_ = 0;
+  deferred_posted_ = false;
+  if (!deferred_.empty()) post_deferred();
 }
 
 void EventLoop::log(Severity severity, const std::string& message) {

@@ -18,6 +18,7 @@ class EventLoop final : public Runtime {
   EventLoop(boost::asio::io_context& io, std::uint64_t seed) : io_(io), timer_(io), random_(seed) {}
 
   Instant now() const override;
+  Instant lately() override;
   WallTime wall_time() const override;
   Random& random() override { return random_; }
   void after(Duration delay, Task task) override;
@@ -27,6 +28,7 @@ class EventLoop final : public Runtime {
  private:
   void arm_timer();
   void run_due();
+  void post_deferred();
   void run_deferred();
 
   boost::asio::io_context& io_;
@@ -36,6 +38,8 @@ class EventLoop final : public Runtime {
   std::vector<Task> deferred_;
   std::vector<Task> running_;
   bool deferred_posted_ = false;
+  Instant lately_;
+  std::uint64_t lately_uses_ = 0;  // In this turn.
 };
 
 }  // namespace gyre

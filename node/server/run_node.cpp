@@ -5,17 +5,18 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <deque>
 #include <random>
 #include <stdexcept>
 
 #include "node/clients/client_server.hpp"
 #include "node/core/node.hpp"
+#include "node/runtime/threads.hpp"
 #include "node/server/data_directory.hpp"
-#include "node/server/event_loop.hpp"
 #include "node/server/exposure.hpp"
-#include "node/transport/zmq_network.hpp"
+#include "node/server/worker_thread.hpp"
 #include "storage/leveldb_disk.hpp"
-// After event_loop.hpp, which knows what Asio needs first.
+// After worker_thread.hpp, which knows what Asio needs first.
 #include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -55,6 +56,20 @@ NodeSettings settings_of(const NodeOptions& options, const Exposure& exposure) {
   return settings;
 }
 
+// A node with one thread needs none beside its main one.
+std::deque<WorkerThread> start_workers(boost::asio::io_context& main, unsigned threads) {
+  std::deque<WorkerThread> workers;
+  while (threads > 1 && workers.size() < threads) workers.emplace_back(main, entropy()).start();
+  return workers;
+}
+
+std::vector<Worker*> pointers_to(std::deque<WorkerThread>& workers) {
+  std::vector<Worker*> pointers;
+  pointers.reserve(workers.size());
+  for (auto& worker : workers) pointers.push_back(&worker);
+  return pointers;
+}
+
 // A node on real sockets and a real disk.
 class Server final : private NodeHost {
  public:
@@ -63,8 +78,17 @@ class Server final : private NodeHost {
         exposure_(std::move(exposure)),
         loop_(io_, entropy()),
         signals_(io_, SIGINT, SIGTERM),
+        workers_(start_workers(
+            io_, options.threads.value_or(usual_threads(std::thread::hardware_concurrency())))),
         disk_(directory.database(), [this](Task task) { boost::asio::post(io_, std::move(task)); }),
-        node_(settings_of(options, exposure_), loop_, outgoing_, disk_, *this) {}
+        node_(settings_of(options, exposure_), loop_, outgoing_, disk_, *this,
+              pointers_to(workers_)) {}
+
+  ~Server() override {
+    for (auto& worker : workers_) worker.stop();
+  }
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
 
   // Returns why the node left its cluster, if it did.
   std::optional<Parting> run() {
@@ -75,22 +99,18 @@ class Server final : private NodeHost {
   }
 
  private:
-  // The sockets open only once the node has accepted its data directory.
-  struct Outgoing final : Network {
-    std::optional<ZmqNetwork> network;
-
-    void send(const std::string& address, Lane lane, std::string frame) override {
-      if (network) network->send(address, lane, std::move(frame));
-    }
-  };
-
   void on_started() override {
     const auto& secrets = options_.secrets;
-    clients_.emplace(io_, exposure_.listen_ip, options_.listen.port, node_.backend(),
+    std::vector<ClientThread> threads;
+    for (auto& worker : workers_) threads.push_back({worker.io(), node_.backend(threads.size())});
+    if (threads.empty()) threads.push_back({io_, node_.backend()});
+    clients_.emplace(io_, exposure_.listen_ip, options_.listen.port, threads,
                      secrets ? std::optional(secrets->password) : std::nullopt);
-    outgoing_.network.emplace(io_, exposure_.listen_ip, options_.listen.peer_port(),
-                              secrets ? std::optional(secrets->peer_keys) : std::nullopt,
-                              [this](std::string_view frame) { node_.receive(frame); });
+    outgoing_.network.emplace(
+        io_, exposure_.listen_ip, options_.listen.peer_port(),
+        secrets ? std::optional(secrets->peer_keys) : std::nullopt,
+        [this](std::string_view frame) { node_.receive(frame); }, workers_.size());
+    for (auto& worker : workers_) worker.open_links(*outgoing_.network);
     spdlog::info("listening on {} for clients and on port {} for other nodes",
                  options_.listen.text(), options_.listen.peer_port());
   }
@@ -117,8 +137,9 @@ class Server final : private NodeHost {
   boost::asio::io_context io_{1};
   EventLoop loop_;
   boost::asio::signal_set signals_;
+  std::deque<WorkerThread> workers_;
   LevelDbDisk disk_;
-  Outgoing outgoing_;
+  LateNetwork outgoing_;
   Node node_;
   std::optional<ClientServer> clients_;
   std::optional<Parting> parting_;

@@ -28,22 +28,20 @@ void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
     return visit_each(std::move(findings), std::move(done));
   }
   KeySpan span{findings.front().key, key_after(findings.back().key)};
-  sync_.shard.partitions.take_stock(
-      std::move(span), kStockBytes,
-      scope_.bind([this, findings = std::move(findings),
-                   done = std::move(done)](const Partitions::Stock& stock) mutable {
-        install_cold(findings, stock);
-        visit_each(std::move(findings), std::move(done));
-      }));
+  sync_.shards.take_stock(std::move(span), kStockBytes,
+                          scope_.bind([this, findings = std::move(findings),
+                                       done = std::move(done)](const Shards::Stock& stock) mutable {
+                            install_cold(findings, stock);
+                            visit_each(std::move(findings), std::move(done));
+                          }));
 }
 
 // A handoff brings mostly what this replica lacks and nobody is using. One scan then stands in for
 // a lookup of each record, and the cache is left to the clients. Removes the findings that are
 // done.
-void Installer::install_cold(std::vector<Finding>& findings, const Partitions::Stock& stock) {
+void Installer::install_cold(std::vector<Finding>& findings, const Shards::Stock& stock) {
   // A mend may have changed the span since the scan.
-  if (!stock.current || sync_.shard.replica.doubts().additions() != doubts_then_.additions())
-    return;
+  if (!stock.current || sync_.shards.doubts().additions() != doubts_then_.additions()) return;
   sync_.context.store.allow_split();
   auto entry = stock.page.entries.begin();
   std::vector<Finding> left;
@@ -59,19 +57,17 @@ void Installer::install_cold(std::vector<Finding>& findings, const Partitions::S
 }
 
 bool Installer::take_cold(const Finding& found, const Ballot& own) {
-  Partitions& partitions = sync_.shard.partitions;
   const auto partition = PartitionKey::of_record(found.key);
-  if (!partition || !found.unanimous() || !may_write(*partition) ||
-      !partitions.is_cold(*partition)) {
-    return false;
-  }
+  if (!partition || !found.unanimous() || !may_write(*partition)) return false;
+  Shard& shard = sync_.shards.of(*partition);
+  if (!shard.partitions.is_cold(*partition)) return false;
   if (own >= found.record.version) return true;
   if (own != Ballot()) return false;
   if (found.key == partition->head_key()) {
     if (!carries_no_changes(found.record)) return false;
-    sync_.shard.replica.remember(found.record.version);
+    shard.replica.remember(found.record.version);
   }
-  partitions.write_cold(*partition, found.key, found.record);
+  shard.partitions.write_cold(*partition, found.key, found.record);
   ++changed_;
   return true;
 }
@@ -90,7 +86,7 @@ bool Installer::may_write(const PartitionKey& partition) const {
   if (purged_->contains(key)) return false;
   if (mends(reason_)) return true;
   // What is in doubt is left to the mend, which replaces all of it.
-  const SpanSet& doubts = sync_.shard.replica.doubts();
+  const SpanSet& doubts = sync_.shards.doubts();
   if (doubts.contains(key) || doubts_then_.contains(key)) return false;
   // A mend since the page was asked for may have taken the place of a purge.
   return reason_ == SyncReason::handoff || doubts.additions() == doubts_then_.additions();
@@ -99,19 +95,19 @@ bool Installer::may_write(const PartitionKey& partition) const {
 void Installer::merge_rows(PartitionItems<Finding>& found, const Join& join) {
   join.begin();
   Partitions::Need need{.rows = found.row_names(), .row_bodies = false};
-  sync_.shard.partitions.visit(found.partition, std::move(need),
-                               scope_.bind([this, join, rows = std::move(found.rows)](
-                                               Partition& partition, const Partitions::Rows& own) {
-                                 if (!may_write(partition.key())) return join.end();
-                                 for (std::size_t i = 0; i < own.size(); ++i) {
-                                   if (rows[i].record.version <= own[i].version) continue;
-                                   sync_.shard.partitions.write_row(
-                                       partition, partition.key().row_name(rows[i].key),
-                                       rows[i].record);
-                                   ++changed_;
-                                 }
-                                 join.end();
-                               }));
+  sync_.shards.visit(found.partition, std::move(need),
+                     scope_.bind([this, join, rows = std::move(found.rows)](
+                                     Partition& partition, const Partitions::Rows& own) {
+                       if (!may_write(partition.key())) return join.end();
+                       for (std::size_t i = 0; i < own.size(); ++i) {
+                         if (rows[i].record.version <= own[i].version) continue;
+                         sync_.shards.of(partition.key())
+                             .partitions.write_row(partition, partition.key().row_name(rows[i].key),
+                                                   rows[i].record);
+                         ++changed_;
+                       }
+                       join.end();
+                     }));
 }
 
 bool Installer::needs_nothing(const Ballot& own, const Ballot& highest, bool chosen) const {
@@ -139,11 +135,11 @@ void Installer::take_head(const PartitionKey& key, Finding found, const Join& jo
     }
   }
   join.begin();
-  sync_.shard.partitions.visit(
+  sync_.shards.visit(
       key, std::move(need),
       scope_.bind([this, join, head = std::move(found.record), marked = std::move(marked),
                    chosen = decoded.has_value()](Partition& partition,
-                                                 const Partitions::Rows& rows) mutable {
+                                                 const Partitions::Rows& rows) {
         const Ballot own = mends(reason_) ? Ballot() : partition.head().version;
         if (!may_write(partition.key()) || needs_nothing(own, head.version, chosen))
           return join.end();
@@ -155,7 +151,7 @@ void Installer::take_head(const PartitionKey& key, Finding found, const Join& jo
           if (reason_ == SyncReason::mend_from_all) return join.end(false);
           return settle(sync_, partition.key(), [join](bool settled) { join.end(settled); });
         }
-        sync_.shard.replica.install_chosen(partition, std::move(head));
+        sync_.shards.of(partition.key()).replica.install_chosen(partition, head);
         join.end();
       }));
 }

@@ -47,7 +47,7 @@ class Installer {
  private:
   using Partition = Partitions::Partition;
 
-  void install_cold(std::vector<Finding>& findings, const Partitions::Stock& stock);
+  void install_cold(std::vector<Finding>& findings, const Shards::Stock& stock);
   bool take_cold(const Finding& found, const Ballot& own);
   void visit_each(std::vector<Finding> findings, Callback<bool> done);
   bool may_write(const PartitionKey& partition) const;
@@ -58,7 +58,7 @@ class Installer {
   Sync& sync_;
   SyncReason reason_;
   std::list<std::set<std::string>>::iterator purged_;
-  SpanSet doubts_then_ = sync_.shard.replica.doubts();
+  SpanSet doubts_then_ = sync_.shards.doubts();
   std::size_t changed_ = 0;
   Scope scope_;
 };

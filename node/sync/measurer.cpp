@@ -18,7 +18,7 @@ void Measurer::receive(const Caller& caller) {
   if (!serving_.insert_or_assign(caller.node, caller.id).second) return;
   // So the scans meet all that was accepted in earlier epochs.
   sync_.context.store.when_all_synced(
-      [this, job = Job{caller.node, sync_.context.standing.epoch(), sync_.shard.replica.doubts()}] {
+      [this, job = Job{caller.node, sync_.context.standing.epoch(), sync_.shards.doubts()}] {
         sample_from(job, span_of_all_data().begin);
       });
 }
@@ -65,9 +65,9 @@ std::uint64_t Measurer::extrapolate(const ScanPage& sample, const KeySpan& keysp
 
 void Measurer::finish(Job job) {
   const Caller caller{job.caller, serving_.extract(job.caller).mapped()};
-  Replica& replica = sync_.shard.replica;
+  Shards& shards = sync_.shards;
   if (job.epoch != sync_.context.standing.epoch() ||
-      job.doubts.additions() != replica.doubts().additions()) {
+      job.doubts.additions() != shards.doubts().additions()) {
     return sync_.exchange.answer(caller, Declined{});
   }
   // What it may have forgotten does not count as empty.
@@ -78,7 +78,7 @@ void Measurer::finish(Job job) {
       used.push_back({keyspace.generation});
     }
   }
-  job.sizes.purge_floor = replica.purge_floor();
+  job.sizes.purge_floor = shards.pledges().purge_floor;
   sync_.exchange.answer(caller, std::move(job.sizes));
 }
 

@@ -7,12 +7,11 @@
 #include <boost/endian/buffers.hpp>
 #include <string>
 
-#include "node/replication/head.hpp"
+#include "node/wire/varint.hpp"
 
 // A record is its flags, its key, its version and perhaps its body. A key or a body is the length
 // that it shares with the one before, and then the length and bytes of the rest. A version is the
-// epoch and boot if they are new, the node, and the counter's distance from the one before. Numbers
-// take seven bits a byte.
+// epoch and boot if they are new, the node, and the counter's distance from the one before.
 namespace gyre {
 namespace {
 
@@ -21,69 +20,29 @@ using Word = boost::endian::little_uint64_buf_t;
 enum Flag : std::uint8_t {
   kHasBody = 1,
   kWithoutToken = 2,
-  kWithoutEnding = 4,  // The body ends as a head of this version usually does.
-  kNewEra = 8,
+  kNewEra = 4,
 };
 
 // These bound what a page can unpack to.
 constexpr std::size_t kMostShared = 127;
 constexpr std::size_t kMostRecords = 4 * std::size_t{kMostPageBytes} / kRecordHeaderBytes;
 
-constexpr unsigned kMore = 0x80;
-
-void put_number(std::string& out, std::uint64_t number) {
-  for (; number >= kMore; number >>= 7U) out += static_cast<char>(number | kMore);
-  out += static_cast<char>(number);
-}
-
 void put_text(std::string& out, std::string_view text, std::string_view previous) {
   previous = previous.substr(0, kMostShared);
   const auto shared =
       static_cast<std::size_t>(std::ranges::mismatch(text, previous).in1 - text.begin());
-  put_number(out, shared);
-  put_number(out, text.size() - shared);
+  varint::put(out, shared);
+  varint::put(out, text.size() - shared);
   out += text.substr(shared);
 }
 
-// Once the bytes have proved malformed, it gives zeros.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  bool failed() const { return failed_; }
-  bool at_end() const { return rest_.empty(); }
-
-  std::uint64_t number() {
-    std::uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest_.front());
-      rest_.remove_prefix(1);
-      number |= std::uint64_t{byte & ~kMore} << shift;
-      if (byte < kMore) return number;
-    }
-    fail();
-    return 0;
-  }
-
-  // `text` holds the previous one.
-  void text(std::string& text) {
-    const std::uint64_t shared = number();
-    const std::uint64_t size = number();
-    if (shared > std::min(text.size(), kMostShared) || size > rest_.size()) return fail();
-    text.resize(shared);
-    text += rest_.substr(0, size);
-    rest_.remove_prefix(size);
-  }
-
- private:
-  void fail() {
-    failed_ = true;
-    rest_ = {};
-  }
-
-  std::string_view rest_;
-  bool failed_ = false;
-};
+// `text` holds the previous one.
+void take_text(varint::Reader& in, std::string& text) {
+  const std::uint64_t shared = in.number();
+  if (shared > std::min(text.size(), kMostShared)) return in.fail();
+  text.resize(shared);
+  text += in.text();
+}
 
 // Of the records as they are stored, so that it also covers the packing.
 class Checks {
@@ -127,34 +86,29 @@ void pack(const std::vector<KeyedView>& records, Page& page) {
   Checks checks;
   std::string key;
   std::string last_key;
-  std::string ending;
   std::string_view last_body;
   Ballot last;
   for (const auto& [whole_key, record] : records) {
     const Ballot& version = record.version;
     checks.add(whole_key, version, record.body);
     key = whole_key;
-    ending.clear();
-    append_usual_ending(ending, version);
-    std::string_view body = record.body.value_or("");
+    const std::string_view body = record.body.value_or("");
     const unsigned flags = (record.body ? kHasBody : 0) | (drop_token(key) ? kWithoutToken : 0) |
-                           (body.ends_with(ending) ? kWithoutEnding : 0) |
+
                            (version.epoch != last.epoch || version.boot != last.boot ? kNewEra : 0);
-    put_number(out, flags);
+    varint::put(out, flags);
     put_text(out, key, last_key);
     key.swap(last_key);
 
     if ((flags & kNewEra) != 0) {
-      put_number(out, version.epoch);
-      put_number(out, version.boot);
+      varint::put(out, version.epoch);
+      varint::put(out, version.boot);
     }
-    put_number(out, static_cast<std::uint32_t>(version.node));
-    put_number(out, version.counter >= last.counter ? 2 * (version.counter - last.counter)
-                                                    : 2 * (last.counter - version.counter) - 1);
+    varint::put(out, static_cast<std::uint32_t>(version.node));
+    varint::put_near(out, version.counter, last.counter);
     last = version;
 
     if (!record.body) continue;
-    if ((flags & kWithoutEnding) != 0) body.remove_suffix(ending.size());
     put_text(out, body, last_body);
     last_body = body;
   }
@@ -170,20 +124,18 @@ std::optional<std::vector<KeyedRecord>> unpack(const Page& page) {
   Checks checks;
   std::string key;
   std::string body;
-  std::string ending;
   Ballot version;
-  for (Reader in(page.records); !in.at_end();) {
+  for (varint::Reader in(page.records); !in.at_end();) {
     if (records.size() == page.summary.records) return std::nullopt;
     const std::uint64_t flags = in.number();
-    in.text(key);
+    take_text(in, key);
     if ((flags & kNewEra) != 0) {
       version.epoch = static_cast<Epoch>(in.number());
       version.boot = static_cast<std::uint32_t>(in.number());
     }
     version.node = static_cast<MemberNumber>(in.number());
-    const std::uint64_t distance = in.number();
-    version.counter += distance % 2 == 0 ? distance / 2 : ~(distance / 2);
-    if ((flags & kHasBody) != 0) in.text(body);
+    version.counter = in.number_near(version.counter);
+    if ((flags & kHasBody) != 0) take_text(in, body);
 
     auto& [whole_key, record] = records.emplace_back();
     whole_key.reserve(key.size() + sizeof(Token));
@@ -195,12 +147,7 @@ std::optional<std::vector<KeyedRecord>> unpack(const Page& page) {
       return std::nullopt;
     }
     record.version = version;
-    if ((flags & kHasBody) != 0) {
-      ending.clear();
-      if ((flags & kWithoutEnding) != 0) append_usual_ending(ending, version);
-      record.body.emplace().reserve(body.size() + ending.size());
-      record.body->append(body).append(ending);
-    }
+    if ((flags & kHasBody) != 0) record.body = body;
     checks.add(whole_key, version, record.body);
   }
   if (checks.summary() != page.summary || checks.checksum(page) != page.checksum) {

@@ -70,7 +70,7 @@ void Pull::ask(std::size_t first, std::size_t last, std::optional<Summary> expec
   if (reason_ == SyncReason::handoff) fetch.purpose = Fetch::Purpose::hand_over;
   if (mends(reason_)) {
     fetch.purpose = Fetch::Purpose::mend;
-    fetch.ballot = sync_.shard.replica.fence();
+    fetch.ballot = sync_.shards.pledges().fence;
   }
   const std::vector asked(replicas_.begin() + static_cast<std::ptrdiff_t>(first),
                           replicas_.begin() + static_cast<std::ptrdiff_t>(last));
@@ -115,9 +115,9 @@ void Pull::on_pages(const std::vector<Page>& pages, const std::vector<NodeId>& a
 }
 
 void Pull::install(const KeySpan& covered) {
-  Replica& replica = sync_.shard.replica;
-  if (reason_ != SyncReason::repair) replica.raise_purge_floor(purge_floor_);
-  if (mends(reason_)) replica.raise_fence(purge_promise_);
+  Shards& shards = sync_.shards;
+  if (reason_ != SyncReason::repair) shards.raise_purge_floor(purge_floor_);
+  if (mends(reason_)) shards.raise_fence(purge_promise_);
   auto findings = std::move(listings_).line_up();
   for (const Finding& finding : findings) {
     attempt_.record_bytes += finding.key.size() + kRecordHeaderBytes + finding.record.size();

@@ -22,8 +22,8 @@ class Settle final : public Operation {
 }  // namespace
 
 void settle(Sync& sync, PartitionKey partition, Callback<bool> done) {
-  sync.shard.coordinator.submit(std::move(partition), std::make_unique<Settle>(std::move(done)),
-                                sync.context.runtime.now());
+  sync.shards.submit(std::move(partition), std::make_unique<Settle>(std::move(done)),
+                     sync.context.runtime.now());
 }
 
 bool is_young(const Standing& standing, const Ballot& version) {

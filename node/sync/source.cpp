@@ -27,12 +27,12 @@ std::size_t budget_for(const Fetch& fetch) {
 
 bool Source::can_serve(const Request& request) const {
   const auto& [purpose, selection, ballot, expected, page_bytes] = request.fetch;
-  Replica& replica = sync_.shard.replica;
+  Shards& shards = sync_.shards;
   if (request.epoch != sync_.context.standing.epoch() ||
-      request.doubts_added != replica.doubts().additions())
+      request.doubts_added != shards.doubts().additions())
     return false;
   // A replica that has since been damaged may have confirmed this purge, and is mending from here.
-  if (purpose == Fetch::Purpose::confirm && ballot < replica.fence()) return false;
+  if (purpose == Fetch::Purpose::confirm && ballot < shards.pledges().fence) return false;
   if (selection.keys.empty()) {
     const Zone* zone = sync_.zones.at(selection.span.begin);
     return zone != nullptr && zone->span.covers(selection.span) &&
@@ -41,13 +41,13 @@ bool Source::can_serve(const Request& request) const {
   }
   return std::all_of(selection.keys.begin(), selection.keys.end(), [&](const std::string& key) {
     return PartitionKey::of_record(key) && sync_.zones.holding(key) != nullptr &&
-           !replica.doubts().contains(key);
+           !shards.doubts().contains(key);
   });
 }
 
 void Source::receive(const Caller& caller, Fetch fetch) {
   Request request{caller, std::move(fetch), sync_.context.standing.epoch(),
-                  sync_.shard.replica.doubts().additions()};
+                  sync_.shards.doubts().additions()};
   const Ballot& ballot = request.fetch.ballot;
   if (serving_ >= kMostServing || ballot.epoch > request.epoch || !can_serve(request)) {
     return sync_.exchange.answer(caller, Declined{});
@@ -60,9 +60,9 @@ void Source::receive(const Caller& caller, Fetch fetch) {
   }
   ++serving_;
   // The damaged replica's vote for a round still under way is forgotten, so that round must fail.
-  if (request.fetch.purpose == Fetch::Purpose::mend) sync_.shard.replica.raise_fence(ballot);
+  if (request.fetch.purpose == Fetch::Purpose::mend) sync_.shards.raise_fence(ballot);
   // Should this replica be damaged, even across a restart, its fence must call off that purge.
-  if (request.fetch.purpose == Fetch::Purpose::confirm) sync_.shard.replica.remember(ballot);
+  if (request.fetch.purpose == Fetch::Purpose::confirm) sync_.shards.remember(ballot);
 
   // So the page has all that was accepted in earlier epochs, or below the fence.
   sync_.context.store.when_all_synced([this, request = std::move(request)]() mutable {
@@ -86,7 +86,7 @@ Page Source::turn_away() {
 
 void Source::scan(Request request) {
   const KeySpan& wanted = request.fetch.selection.span;
-  const SpanSet& doubts = sync_.shard.replica.doubts();
+  const SpanSet& doubts = sync_.shards.doubts();
   if (const KeySpan* doubt = doubts.find(wanted.begin)) {
     return end(request, Page{.kind = Page::Kind::damaged, .end = doubt->end});
   }
@@ -120,7 +120,7 @@ void Source::look_up(Request request, bool first_only) {
 
 void Source::answer(const Request& request, ScanPage found) {
   const Fetch& fetch = request.fetch;
-  Replica& replica = sync_.shard.replica;
+  Shards& shards = sync_.shards;
   if (!can_serve(request)) return end(request, Declined{});
   std::vector<KeyedView> records;
   records.reserve(found.entries.size());
@@ -131,9 +131,11 @@ void Source::answer(const Request& request, ScanPage found) {
     }
     records.push_back({key, *record});
   }
+  // The purge that follows takes its ballot from the clock that comes with this answer.
+  if (fetch.purpose == Fetch::Purpose::confirm) sync_.shards.observe_promises();
   Page page{.end = std::move(found.end),
-            .purge_floor = replica.purge_floor(),
-            .purge_promise = replica.purge_promise()};
+            .purge_floor = shards.pledges().purge_floor,
+            .purge_promise = shards.purge_promise()};
   if (fetch.expected && page.end == fetch.selection.span.end &&
       summary_of(records) == fetch.expected) {
     page.kind = Page::Kind::same;

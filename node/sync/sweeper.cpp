@@ -40,9 +40,9 @@ void Sweeper::scan() {
     return seek();
   }
   pace_(std::exchange(unpaced_bytes_, 0), scope_.bind([this](std::size_t page_bytes) {
-    sync_.shard.partitions.take_stock(
-        spans_.back(), page_bytes,
-        scope_.bind([this](Partitions::Stock stock) { erase(std::move(stock.page)); }));
+    sync_.shards.take_stock(spans_.back(), page_bytes, scope_.bind([this](Shards::Stock stock) {
+      erase(std::move(stock.page));
+    }));
   }));
 }
 
@@ -55,8 +55,8 @@ void Sweeper::erase(ScanPage page) {
   for (const auto& [key, value] : page.entries) unpaced_bytes_ += key.size() + value.size();
   const Join join(scope_.bind(
       [this](bool) { sync_.context.store.when_all_synced(scope_.bind([this] { scan(); })); }));
-  Partitions& partitions = sync_.shard.partitions;
   for (auto& group : by_partition(std::move(page.entries))) {
+    Partitions& partitions = sync_.shards.of(group.partition).partitions;
     if (partitions.is_cold(group.partition)) {
       for (const auto& row : group.rows) partitions.erase_cold(group.partition, row.key);
       if (group.head) partitions.erase_cold(group.partition, group.head->key);
@@ -64,13 +64,13 @@ void Sweeper::erase(ScanPage page) {
     }
     join.begin();
     const PartitionKey key = group.partition;
-    partitions.visit(key, {},
-                     scope_.bind([&partitions, join, group = std::move(group)](
-                                     Partitions::Partition& partition, const auto&) {
-                       for (const auto& row : group.rows) partitions.erase(partition, row.key);
-                       if (group.head) partitions.erase(partition, group.head->key);
-                       join.end();
-                     }));
+    sync_.shards.visit(key, {},
+                       scope_.bind([&partitions, join, group = std::move(group)](
+                                       Partitions::Partition& partition, const auto&) {
+                         for (const auto& row : group.rows) partitions.erase(partition, row.key);
+                         if (group.head) partitions.erase(partition, group.head->key);
+                         join.end();
+                       }));
   }
   sync_.context.runtime.defer([join] { join.end(); });
 }

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "node/replication/shard.hpp"
+#include "node/shards/shards.hpp"
 #include "node/sync/exchange.hpp"
 #include "node/sync/rate_limit.hpp"
 #include "node/sync/zones.hpp"
@@ -14,10 +14,11 @@ namespace gyre {
 
 // What handoff and every kind of repair work with. One per node.
 struct Sync {
-  Sync(const Context& context, Shard& shard) : context(context), shard(shard), exchange(context) {}
+  Sync(const Context& context, Shards& shards)
+      : context(context), shards(shards), exchange(context) {}
 
   Context context;
-  Shard& shard;
+  Shards& shards;
   Exchange exchange;
   Zones zones;                              // Of the adopted ring.
   RateLimit handing_over{context.runtime};  // What this node sends for handoff.

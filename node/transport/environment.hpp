@@ -42,9 +42,9 @@ using QueuedBytes = std::shared_ptr<std::atomic<std::size_t>>;
 struct TransportEnvironment {
   boost::asio::io_context& io;
   std::optional<PeerKeys> keys;
-  zmq::context_t context;
+  std::shared_ptr<zmq::context_t> context;                                   // The process has one.
+  QueuedBytes queued_bytes = std::make_shared<std::atomic<std::size_t>>(0);  // Of all its links.
   TroubleLog log;
-  QueuedBytes queued_bytes = std::make_shared<std::atomic<std::size_t>>(0);  // Of all links.
 };
 
 // The likely cause of a failed handshake, and its remedy.

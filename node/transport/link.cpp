@@ -187,7 +187,7 @@ void Link::connect(std::vector<IpAddress> candidates) {
 }
 
 void Link::open_socket(const IpAddress& ip) {
-  socket_ = make_socket(environment_.context, zmq::socket_type::push);
+  socket_ = make_socket(*environment_.context, zmq::socket_type::push);
   socket_.set(zmq::sockopt::immediate, true);  // Queue nothing while there is no connection.
   socket_.set(zmq::sockopt::sndhwm, kMaxQueuedMessages);
   socket_.set(zmq::sockopt::reconnect_ivl, kReconnectMillis);
@@ -199,7 +199,7 @@ void Link::open_socket(const IpAddress& ip) {
     socket_.set(zmq::sockopt::curve_publickey, keys->public_key);
     socket_.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
-  monitor_.emplace(environment_.context, socket_, ZMQ_EVENT_CONNECT_RETRIED | kHandshakeFailures);
+  monitor_.emplace(*environment_.context, socket_, ZMQ_EVENT_CONNECT_RETRIED | kHandshakeFailures);
   socket_.connect(zmq_dial_endpoint(ip, address_.peer_port()));
   watch_.emplace(environment_.io, socket_, [this] { return await_connection(); });
 }

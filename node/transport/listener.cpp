@@ -48,9 +48,9 @@ Listener::Listener(TransportEnvironment& environment, const std::string& ip, std
                    Callback<std::string_view> on_frame)
     : environment_(environment),
       on_frame_(std::move(on_frame)),
-      gate_(make_socket(environment.context, zmq::socket_type::rep)),
-      socket_(make_socket(environment.context, zmq::socket_type::pull)),
-      monitor_(environment.context, socket_, kHandshakeFailures),
+      gate_(make_socket(*environment.context, zmq::socket_type::rep)),
+      socket_(make_socket(*environment.context, zmq::socket_type::pull)),
+      monitor_(*environment.context, socket_, kHandshakeFailures),
       gate_watch_(environment.io, gate_, [this] { return answer_admission(); }),
       socket_watch_(environment.io, socket_, [this] { return deliver_frames(); }),
       monitor_watch_(environment.io, monitor_.reader(), [this] { return report_failure(); }) {

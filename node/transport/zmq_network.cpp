@@ -23,15 +23,17 @@ constexpr auto kMaintenanceInterval = 200ms;
 
 // ZeroMQ may abort when descriptors run out. A connecting link takes five, so links get at most
 // half of them.
-std::size_t link_limit() {
+std::size_t link_limit(unsigned workers) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
-  return std::clamp<std::size_t>(files.rlim_cur / 10, 8, 4096);
+  return std::clamp<std::size_t>(files.rlim_cur / 10 / (workers + 1), 8, 4096);
 }
 
 // A connecting link has three sockets, and closed ones take a moment to go.
-zmq::context_t make_context(std::size_t max_links) {
-  return zmq::context_t(1, static_cast<int>(4 * max_links));
+std::shared_ptr<zmq::context_t> make_context(std::size_t max_links, unsigned workers) {
+  const auto io_threads = static_cast<int>(std::max(workers / 2, 1U));
+  return std::make_shared<zmq::context_t>(io_threads,
+                                          static_cast<int>(4 * max_links * (workers + 1)));
 }
 
 }  // namespace
@@ -39,9 +41,16 @@ zmq::context_t make_context(std::size_t max_links) {
 class ZmqNetwork::Impl : public std::enable_shared_from_this<Impl> {
  public:
   Impl(boost::asio::io_context& io, const std::string& listen_ip, std::uint16_t peer_port,
-       std::optional<PeerKeys> keys, Callback<std::string_view> on_frame)
-      : environment_{io, std::move(keys), make_context(max_links_)},
-        listener_(environment_, listen_ip, peer_port, std::move(on_frame)),
+       std::optional<PeerKeys> keys, Callback<std::string_view> on_frame, unsigned workers)
+      : max_links_(link_limit(workers)),
+        environment_{io, std::move(keys), make_context(max_links_, workers)},
+        listener_(std::in_place, environment_, listen_ip, peer_port, std::move(on_frame)),
+        timer_(io) {}
+
+  Impl(boost::asio::io_context& io, const Impl& main)
+      : max_links_(main.max_links_),
+        environment_{io, main.environment_.keys, main.environment_.context,
+                     main.environment_.queued_bytes},
         timer_(io) {}
 
   void send(const std::string& address, Lane lane, std::string frame) {
@@ -58,7 +67,7 @@ class ZmqNetwork::Impl : public std::enable_shared_from_this<Impl> {
 
   void maintain() {
     const auto now = SteadyClock::now();
-    listener_.maintain(now);
+    if (listener_) listener_->maintain(now);
     std::erase_if(links_, [&](const auto& entry) { return !entry.second->maintain(now); });
     timer_.expires_after(kMaintenanceInterval);
     timer_.async_wait([weak = weak_from_this()](const boost::system::error_code& /*error*/) {
@@ -88,18 +97,23 @@ class ZmqNetwork::Impl : public std::enable_shared_from_this<Impl> {
     return link.get();
   }
 
-  std::size_t max_links_ = link_limit();
+  std::size_t max_links_;
   TransportEnvironment environment_;
-  Listener listener_;
+  std::optional<Listener> listener_;
   std::map<std::tuple<std::string, Lane>, std::shared_ptr<Link>, std::less<>> links_;
   boost::asio::steady_timer timer_;
 };
 
 ZmqNetwork::ZmqNetwork(boost::asio::io_context& io, const std::string& listen_ip,
                        std::uint16_t peer_port, std::optional<PeerKeys> keys,
-                       Callback<std::string_view> on_frame)
-    : impl_(
-          std::make_shared<Impl>(io, listen_ip, peer_port, std::move(keys), std::move(on_frame))) {
+                       Callback<std::string_view> on_frame, unsigned workers)
+    : impl_(std::make_shared<Impl>(io, listen_ip, peer_port, std::move(keys), std::move(on_frame),
+                                   workers)) {
+  impl_->maintain();
+}
+
+ZmqNetwork::ZmqNetwork(boost::asio::io_context& io, const ZmqNetwork& main)
+    : impl_(std::make_shared<Impl>(io, *main.impl_)) {
   impl_->maintain();
 }
 

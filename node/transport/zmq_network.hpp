@@ -24,7 +24,12 @@ class ZmqNetwork final : public Network {
   // Throws std::runtime_error with the cause and the remedy if it cannot listen.
   // `on_frame` is never called from within send(). Its view is valid until it returns.
   ZmqNetwork(boost::asio::io_context& io, const std::string& listen_ip, std::uint16_t peer_port,
-             std::optional<PeerKeys> keys, Callback<std::string_view> on_frame);
+             std::optional<PeerKeys> keys, Callback<std::string_view> on_frame,
+             unsigned workers = 0);
+
+  // For one of those workers, which only sends.
+  ZmqNetwork(boost::asio::io_context& io, const ZmqNetwork& main);
+
   ~ZmqNetwork() override;
   ZmqNetwork(const ZmqNetwork&) = delete;
   ZmqNetwork& operator=(const ZmqNetwork&) = delete;

@@ -5,11 +5,15 @@
 
 namespace gyre {
 
-// What every protocol on a node works with. All of it outlives them.
-struct Context {
+// What the protocols on one thread work with. All of it outlives them.
+struct ThreadContext {
   Runtime& runtime;
   Standing& standing;
   Messenger& messenger;
+};
+
+// That of the node's main thread.
+struct Context : ThreadContext {
   Store& store;
 };
 

@@ -1,9 +1,13 @@
 #include "node/wire/frame.hpp"
 
+#include <boost/endian/conversion.hpp>
+
 #include "storage/codec.hpp"
 
 namespace gyre {
 namespace {
+
+constexpr std::size_t kHeaderBytes = 1 + sizeof(std::uint64_t);
 
 template <typename T>
 std::optional<T> take(std::string_view& frame) {
@@ -14,9 +18,30 @@ std::optional<T> take(std::string_view& frame) {
 
 }  // namespace
 
+// The lowest bits of a token are zero, and the highest choose the nodes.
+unsigned shard_of(Token token, unsigned shards) {
+  const std::uint64_t bits = static_cast<std::uint32_t>(token.value / kKeyTokenStep);
+  return static_cast<unsigned>((bits * shards) >> 32U);
+}
+
+std::optional<unsigned> shard_of(const Message& message, unsigned shards) {
+  if (const auto* request = std::get_if<ReplicaRequest>(&message)) {
+    return shard_of(partition_in(*request).token(), shards);
+  }
+  if (const auto* reply = std::get_if<ReplicaReply>(&message)) {
+    return std::visit([&](const auto& held) { return held.id.shard % shards; }, *reply);
+  }
+  return std::nullopt;
+}
+
 void begin_frame(std::string& frame, const Envelope& envelope) {
-  frame += kWireFormat;
+  frame.assign(kHeaderBytes, kWireFormat);
+  stamp_frame(frame, envelope.counter);
   codec::append(frame, envelope);
+}
+
+void stamp_frame(std::string& frame, std::uint64_t counter) {
+  boost::endian::store_big_u64(reinterpret_cast<unsigned char*>(&frame[1]), counter);
 }
 
 void append_message(std::string& frame, const Message& message) {
@@ -24,9 +49,14 @@ void append_message(std::string& frame, const Message& message) {
 }
 
 std::optional<Envelope> take_envelope(std::string_view& frame) {
-  if (!frame.starts_with(kWireFormat)) return std::nullopt;
-  frame.remove_prefix(1);
-  return take<Envelope>(frame);
+  if (frame.size() < kHeaderBytes || !frame.starts_with(kWireFormat)) return std::nullopt;
+  const auto counter =
+      boost::endian::load_big_u64(reinterpret_cast<const unsigned char*>(&frame[1]));
+  frame.remove_prefix(kHeaderBytes);
+  auto envelope = take<Envelope>(frame);
+  if (!envelope || counter >= kMostCounter) return std::nullopt;
+  envelope->counter = counter;
+  return envelope;
 }
 
 std::optional<Message> take_message(std::string_view& frame) {

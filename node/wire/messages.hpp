@@ -55,7 +55,8 @@ struct Accept {
   std::string head;
   bool carries_on = false;  // The head has row changes from earlier rounds.
   bool grows = false;
-  GYRE_FIELDS(id, partition, ballot, head, carries_on, grows)
+  bool at_leisure = false;  // Enough other replicas are asked promptly.
+  GYRE_FIELDS(id, partition, ballot, head, carries_on, grows, at_leisure)
 };
 
 // A majority accepted the head of `ballot`, so the changes it carries to `rows` may be applied.
@@ -76,6 +77,11 @@ struct Release {
 };
 
 using ReplicaRequest = std::variant<Read, Prepare, Accept, Commit, Release>;
+
+inline const PartitionKey& partition_in(const ReplicaRequest& request) {
+  return std::visit([](const auto& held) -> const PartitionKey& { return held.partition; },
+                    request);
+}
 
 struct Snapshot {
   RequestId id;

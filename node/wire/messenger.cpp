@@ -11,7 +11,7 @@ namespace {
 // Sending a long turn's messages in parts lets the peer start on them.
 constexpr std::size_t kFullFrameBytes = std::size_t{128} << 10U;
 
-constexpr Duration kLeisure = 10ms;
+constexpr std::size_t kLeastFrameRoom = 1024;
 
 constexpr Duration kLatenessMemory = 1s;
 
@@ -32,29 +32,33 @@ Messenger::Messenger(Runtime& runtime, Network& network, const Standing& standin
       standing_(standing),
       deliver_own_(std::move(deliver_own)) {}
 
-void Messenger::send(NodeId to, Message&& message) {
+void Messenger::send(NodeId to, Message&& message, Haste haste) {
   if (to != standing_.id) {
-    send(to, message);
+    send(to, message, Lane::small, haste);
     return;
   }
   own_.push_back(std::move(message));
   flush_soon();
 }
 
-std::size_t Messenger::send(NodeId to, const Message& message, Lane lane) {
+std::size_t Messenger::send(NodeId to, const Message& message, Lane lane, Haste haste) {
   if (to == standing_.id) {
-    send(to, Message(message));
+    own_.push_back(message);
+    flush_soon();
     return 0;
   }
   const auto found = links_.find(to);
   if (found == links_.end()) return 0;
   Link& link = found->second;
+  const auto shard = link.shards > 1 ? shard_of(message, link.shards) : std::nullopt;
+  const std::size_t place = shard ? *shard + 1 : 0;
+  while (link.outboxes.size() <= place) link.outboxes.push_back({link});
+  Outbox& outbox = link.outboxes[place];
   const auto open_frame = [&](Lane in) -> std::string& {
-    auto& frame = link.frames[index_of(in)];
+    auto& frame = outbox.frames[index_of(in)];
     if (frame.empty()) {
-      begin(frame, to);
-      unflushed_.push_back(&link);
-      flush_soon();
+      frame.reserve(outbox.usual_bytes + kLeastFrameRoom);
+      begin(frame, to, shard, link.shards);
     }
     return frame;
   };
@@ -68,57 +72,79 @@ std::size_t Messenger::send(NodeId to, const Message& message, Lane lane) {
     open_frame(lane).append(frame, start);
     frame = frame.substr(0, start);
   }
-  if (link.frames[index_of(lane)].size() >= kFullFrameBytes) flush(link, lane);
-  return bytes;
-}
 
-void Messenger::send_at_leisure(NodeId to, const Message& message) {
-  const auto found = links_.find(to);
-  if (to == standing_.id || found == links_.end()) {
-    send(to, message);
-    return;
+  if (haste == Haste::prompt || lane == Lane::bulk) {
+    if (!std::exchange(outbox.due, true)) due_.push_back(&outbox);
+    flush_soon();
+  } else if (outbox.waiting_since == Instant::max()) {
+    outbox.waiting_since = runtime_.lately();
+    if (watched_.empty()) end_leisure_soon();
+    if (!std::exchange(outbox.watched, true)) watched_.push_back(&outbox);
   }
-  Link& link = found->second;
-  if (link.leisurely_frame.empty()) {
-    begin(link.leisurely_frame, to);
-    // All nodes send at the same moments, so the receiver needs one fsync for them.
-    runtime_.after(kLeisure - Duration(standing_.counter() % kLeisure.count()),
-                   [this, &link] { flush(link, Lane::small, link.leisurely_frame); });
-  }
-  append_message(link.leisurely_frame, message);
-  if (link.leisurely_frame.size() >= kFullFrameBytes)
-    flush(link, Lane::small, link.leisurely_frame);
+  if (outbox.frames[index_of(lane)].size() >= kFullFrameBytes) flush(outbox, lane);
+  return bytes;
 }
 
 void Messenger::send_directly(const Peer& to, const Message& message) {
   std::string frame;
-  begin(frame, to.id);
+  begin(frame, to.id, std::nullopt, 1);
   append_message(frame, message);
+  stamp_frame(frame, standing_.counter());
   const auto lane = frame.size() >= kBulkMessageBytes ? Lane::bulk : Lane::small;
   network_.send(to.address, lane, std::move(frame));
 }
 
-void Messenger::set_address(NodeId node, const std::string& address) {
-  if (!address.empty()) links_[node].address = address;
+Messenger::Link& Messenger::revise(NodeId node) {
+  Link& link = links_[node];
+  link.id = node;
+  link.revision = ++revision_;
+  return link;
 }
 
-void Messenger::heard_from(NodeId node, const std::string& address) {
-  auto& link = links_[node];
+void Messenger::set_address(NodeId node, const std::string& address) {
+  if (!address.empty()) revise(node).address = address;
+}
+
+void Messenger::heard_from(NodeId node, const std::string& address, unsigned shards) {
+  Link& link = revise(node);
   if (link.address != address) link.address = address;
-  const Instant now = runtime_.now();
-  if (link.late && link.last_heard != Instant::min() && link.last_heard + kAbsence < now) {
-    link.last_late = now + kRecovery;
+  link.shards = shards;
+  hear(link, runtime_.now());
+}
+
+void Messenger::hear(Link& link, Instant when) {
+  if (link.late && link.last_heard != Instant::min() && link.last_heard + kAbsence < when) {
+    link.last_late = when + kRecovery;
   }
   link.late = false;
-  link.last_heard = now;
+  link.last_heard = when;
   if (link.last_late + kLatenessMemory < link.last_heard) link.last_late = Instant::min();
 }
 
 void Messenger::mark_late(NodeId node) {
   const auto found = links_.find(node);
   if (found == links_.end()) return;
-  found->second.late = true;
-  found->second.last_late = std::max(found->second.last_late, runtime_.now());
+  Link& link = found->second;
+  link.revision = ++revision_;
+  link.late = true;
+  link.last_late = std::max(link.last_late, runtime_.lately());
+}
+
+std::vector<Messenger::Tidings> Messenger::tidings_since(std::uint64_t& revision) const {
+  std::vector<Tidings> tidings;
+  for (const auto& [id, link] : links_) {
+    if (link.revision > revision) tidings.push_back(link);
+  }
+  revision = revision_;
+  return tidings;
+}
+
+void Messenger::learn(const Tidings& tidings) {
+  Link& link = revise(tidings.id);
+  link.address = tidings.address;
+  link.shards = tidings.shards;
+  if (tidings.last_heard > link.last_heard) hear(link, tidings.last_heard);
+  if (tidings.late) mark_late(tidings.id);
 }
 
 Instant Messenger::last_heard(NodeId node) const {
@@ -138,18 +164,36 @@ bool Messenger::is_late(NodeId node) const {
   return last_late(node) == Instant::max();
 }
 
-void Messenger::begin(std::string& frame, NodeId to) const {
-  frame.reserve(1024);
-  begin_frame(frame, {standing_.cluster, standing_.id, standing_.address, to, standing_.epoch(),
-                      standing_.counter(), standing_.strain()});
+void Messenger::begin(std::string& frame, NodeId to, std::optional<unsigned> shard,
+                      unsigned shards) const {
+  Envelope envelope{
+      standing_.cluster,  standing_.id,    standing_.address, to, standing_.epoch(), 0,
+      standing_.strain(), standing_.shards};
+  if (shard) envelope.to_shard = {*shard, shards};
+  begin_frame(frame, envelope);
 }
 
-void Messenger::flush(Link& link, Lane lane) {
-  flush(link, lane, link.frames[index_of(lane)]);
+void Messenger::flush(Outbox& outbox, Lane lane) {
+  std::string& frame = outbox.frames[index_of(lane)];
+  if (frame.empty()) return;
+  if (lane == Lane::small) {
+    outbox.waiting_since = Instant::max();
+    outbox.usual_bytes = std::max(std::min(frame.size(), kFullFrameBytes), outbox.usual_bytes / 2);
+  }
+  stamp_frame(frame, standing_.counter());
+  network_.send(outbox.link.address, lane, std::exchange(frame, {}));
 }
 
-void Messenger::flush(const Link& link, Lane lane, std::string& frame) {
-  if (!frame.empty()) network_.send(link.address, lane, std::exchange(frame, {}));
+void Messenger::end_leisure_soon() {
+  runtime_.after(kLeisure, [this] {
+    const Instant overdue = runtime_.now() - kLeisure / 2;
+    std::erase_if(watched_, [&](Outbox* outbox) {
+      if (outbox->waiting_since <= overdue) flush(*outbox, Lane::small);
+      outbox->watched = outbox->waiting_since != Instant::max();
+      return !outbox->watched;
+    });
+    if (!watched_.empty()) end_leisure_soon();
+  });
 }
 
 void Messenger::flush_soon() {
@@ -157,11 +201,12 @@ void Messenger::flush_soon() {
   runtime_.defer([this] {
     flush_deferred_ = false;
     // Peers first, so that they work while this node does.
-    for (Link* link : unflushed_) {
-      flush(*link, Lane::small);
-      flush(*link, Lane::bulk);
+    for (Outbox* outbox : due_) {
+      outbox->due = false;
+      flush(*outbox, Lane::small);
+      flush(*outbox, Lane::bulk);
     }
-    unflushed_.clear();
+    due_.clear();
     own_in_delivery_.swap(own_);
     for (auto& message : own_in_delivery_) deliver_own_(message);
     own_in_delivery_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -13,20 +14,35 @@ namespace gyre {
 // A message of this size or more takes the bulk lane.
 inline constexpr std::size_t kBulkMessageBytes = std::size_t{64} << 10U;
 
-// Sends messages to nodes by id: one frame for each peer and lane in each loop turn.
+// What nobody waits for is done at leisure: along with the next prompt work of its kind, which
+// costs almost nothing, or else after about this long. Raising it saves frames and fsyncs on a
+// quiet node, and delays a write whose first replicas are slow.
+inline constexpr Duration kLeisure = 2ms;
+
+enum class Haste : std::uint8_t { prompt, leisurely };
+
+// Sends one thread's messages to nodes by id: in each loop turn, one frame for each lane and each
+// shard of a peer.
 class Messenger {
  public:
+  // What is known of a peer.
+  struct Tidings {
+    NodeId id;
+    std::string address;
+    unsigned shards = 1;
+    bool late = false;
+    Instant last_heard = Instant::min();
+  };
+
   // Messages to this node itself skip the network, and reach `deliver_own` later in the turn.
   Messenger(Runtime& runtime, Network& network, const Standing& standing,
             Callback<Message&> deliver_own);
 
   // Dropped if the node's address is not known. `lane` is the least that the message takes.
   // Returns the bytes that it takes on the wire.
-  std::size_t send(NodeId to, const Message& message, Lane lane = Lane::small);
-  void send(NodeId to, Message&& message);
-
-  // For a small message that nobody waits for. It goes within 10 ms, with all others of its kind.
-  void send_at_leisure(NodeId to, const Message& message);
+  std::size_t send(NodeId to, const Message& message, Lane lane = Lane::small,
+                   Haste haste = Haste::prompt);
+  void send(NodeId to, Message&& message, Haste haste = Haste::prompt);
 
   // Sends a frame of its own at once, to an address rather than to a known node.
   void send_directly(const Peer& to, const Message& message);
@@ -35,7 +51,7 @@ class Messenger {
 
   // A node is late from when it keeps someone waiting until it is next heard. This only steers
   // whom to ask first, and is much quicker than failure detection.
-  void heard_from(NodeId node, const std::string& address);
+  void heard_from(NodeId node, const std::string& address, unsigned shards);
   void mark_late(NodeId node);
   bool is_late(NodeId node) const;
   Instant last_heard(NodeId node) const;
@@ -44,27 +60,43 @@ class Messenger {
   // heard all the time, and still should not be asked first.
   Instant last_late(NodeId node) const;
 
+  // These pass what one thread has learnt on to another. The first moves `revision` to the present.
+  std::vector<Tidings> tidings_since(std::uint64_t& revision) const;
+  void learn(const Tidings& tidings);
+
  private:
-  struct Link {
-    std::string address;
+  struct Link;
+
+  struct Outbox {
+    const Link& link;
     std::array<std::string, 2> frames;  // By lane.
-    std::string leisurely_frame;
-    bool late = false;
-    Instant last_heard = Instant::min();
-    Instant last_late = Instant::min();
+    std::size_t usual_bytes = 0;
+    bool due = false;
+    Instant waiting_since = Instant::max();  // For messages at leisure.
+    bool watched = false;
   };
 
-  void begin(std::string& frame, NodeId to) const;
-  void flush(Link& link, Lane lane);
-  void flush(const Link& link, Lane lane, std::string& frame);
+  struct Link : Tidings {
+    std::deque<Outbox> outboxes;  // For the peer's main thread, and then for each of its shards.
+    Instant last_late = Instant::min();
+    std::uint64_t revision = 0;
+  };
+
+  Link& revise(NodeId node);
+  static void hear(Link& link, Instant when);
+  void begin(std::string& frame, NodeId to, std::optional<unsigned> shard, unsigned shards) const;
+  void flush(Outbox& outbox, Lane lane);
   void flush_soon();
+  void end_leisure_soon();
 
   Runtime& runtime_;
   Network& network_;
   const Standing& standing_;
   Callback<Message&> deliver_own_;
   std::map<NodeId, Link> links_;
-  std::vector<Link*> unflushed_;
+  std::uint64_t revision_ = 0;
+  std::vector<Outbox*> due_;
+  std::vector<Outbox*> watched_;
   std::vector<Message> own_;
   std::vector<Message> own_in_delivery_;
   bool flush_deferred_ = false;

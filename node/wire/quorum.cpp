@@ -40,16 +40,31 @@ void Quorum::ask_all(Messenger& messenger, const Message& request) {
   }
 }
 
-void Quorum::ask_all_sparingly(Messenger& messenger, const Message& request) {
-  const bool suffice = majorities([&](const Voter& voter) {
-    return voter.in_both() && messenger.last_late(voter.id) == Instant::min();
-  });
+void Quorum::ask_same_again(Messenger& messenger, const Message& request) {
   for (auto& voter : voters_) {
-    if (!suffice || voter.in_both()) continue;
+    if (voter.state == State::unasked) continue;
     voter.state = State::asked;
-    messenger.send_at_leisure(voter.id, request);
+    messenger.send(voter.id, request);
   }
-  ask_all(messenger, request);
+}
+
+void Quorum::ask_rest_at_leisure(Messenger& messenger, const Message& request) {
+  for (auto& voter : voters_) {
+    if (voter.state != State::unasked) continue;
+    voter.state = State::asked;
+    voter.at_leisure = true;
+    messenger.send(voter.id, request, Lane::small, Haste::leisurely);
+  }
+}
+
+void Quorum::start_over() {
+  for (auto& voter : voters_) voter.state = State::unasked;
+}
+
+bool Quorum::rests_on_leisure() const {
+  return std::any_of(voters_.begin(), voters_.end(), [](const Voter& voter) {
+    return voter.state == State::granted && voter.at_leisure;
+  });
 }
 
 // Each node prefers its successors: its requests share frames, and no node is everyone's choice.
@@ -102,6 +117,12 @@ bool Quorum::reached() const {
 
 bool Quorum::possible() const {
   return majorities([](const Voter& voter) { return voter.state != State::refused; });
+}
+
+void Quorum::set_aside(NodeId node) {
+  for (auto& voter : voters_) {
+    if (voter.id == node) voter.state = State::refused;
+  }
 }
 
 void Quorum::forget_refusals() {

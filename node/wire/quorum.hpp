@@ -16,9 +16,14 @@ class Quorum {
 
   void ask_all(Messenger& messenger, const Message& request);
 
-  // Likewise, but where those in both sets suffice, the others are asked at leisure. So a moving
-  // range costs a write no more prompt messages and fsyncs than a settled one.
-  void ask_all_sparingly(Messenger& messenger, const Message& request);
+  // These begin a further request to the same nodes. The first asks those that were asked for the
+  // last one, which have reached a majority.
+  void ask_same_again(Messenger& messenger, const Message& request);
+  void ask_rest_at_leisure(Messenger& messenger, const Message& request);
+  void start_over();
+
+  // Whether a node that was asked at leisure has granted.
+  bool rests_on_leisure() const;
 
   // Asks just enough nodes: those in both sets first, then this one, and those recently late last.
   void ask_fewest(Messenger& messenger, const Message& request);
@@ -32,6 +37,9 @@ class Quorum {
   // Each returns whether the answer counted: it was the first from a node that was asked.
   bool grant(NodeId node) { return settle(node, State::granted); }
   bool refuse(NodeId node) { return settle(node, State::refused); }
+
+  // Counts its grant as a refusal.
+  void set_aside(NodeId node);
 
   // They count as not asked.
   void forget_refusals();
@@ -72,6 +80,7 @@ class Quorum {
     bool in_current = false;
     bool in_next = false;
     State state = State::unasked;
+    bool at_leisure = false;
     Instant last_late;
 
     bool in_both() const { return in_current && in_next; }

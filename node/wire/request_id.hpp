@@ -10,7 +10,8 @@ namespace gyre {
 struct RequestId {
   std::uint32_t slot = 0;  // Where the asker keeps the request.
   std::uint64_t serial = 0;
-  GYRE_FIELDS(slot, serial)
+  std::uint32_t shard = 0;
+  GYRE_FIELDS(slot, serial, shard)
 
   bool operator==(const RequestId&) const = default;
 };

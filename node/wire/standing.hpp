@@ -8,17 +8,20 @@
 #include "node/runtime/runtime.hpp"
 #include "node/wire/messages.hpp"
 #include "ring/topology.hpp"
+#include "ring/transition.hpp"
 
 namespace gyre {
 
-// Who this node is and where it stands. One per node, shared by its parts.
+// Who this node is and where it stands. One per thread, shared by the parts on it.
 class Standing {
  public:
-  explicit Standing(const Runtime& runtime) : runtime_(runtime) {}
+  explicit Standing(Runtime& runtime) : runtime_(runtime) {}
 
   NodeId id;
   std::uint32_t boot = 0;
   std::string address;
+  unsigned shards = 1;
+  unsigned shard = 0;  // That of this thread, if it has one.
   ClusterId cluster;
   std::shared_ptr<const Topology> topology;  // Adopted durably. Null before the first ring.
   MemberNumber number{};                     // Zero until it is a member.
@@ -26,14 +29,21 @@ class Standing {
 
   Epoch epoch() const { return topology ? topology->epoch() : 0; }
 
+  bool has_keyspace(std::uint32_t db) const {
+    return topology ? topology->keyspace(db) != nullptr : db < kDefaultKeyspaces;
+  }
+
   // The ballot clock counts microseconds, and jumps forward to any counter seen. So all nodes'
   // ballots follow one time, whatever their wall clocks say, and a fresh one is rarely outbid.
-  std::uint64_t counter() const { return std::max(last_counter_, ticks() + lead_); }
+  std::uint64_t counter() const {
+    return std::max(last_counter_, ticks(runtime_.lately()) + lead_);
+  }
 
   void observe(std::uint64_t counter) {
     if (counter <= last_counter_) return;
     last_counter_ = counter;
-    const auto now = ticks();
+    // With a stale time, each node would gain on the last, and the clock would run ever faster.
+    const auto now = ticks(runtime_.now());
     if (counter > now + lead_) lead_ = counter - now;
   }
 
@@ -44,10 +54,10 @@ class Standing {
 
   RequestId fresh_request(std::uint32_t slot) {
     constexpr unsigned kBootShift = 44;
-    return {slot, (std::uint64_t{boot} << kBootShift) + ++requests_};
+    return {slot, (std::uint64_t{boot} << kBootShift) + ++requests_, shard};
   }
 
-  Strain strain() const { return runtime_.now() < strain_until_ ? strain_ : std::nullopt; }
+  Strain strain() const { return runtime_.lately() < strain_until_ ? strain_ : std::nullopt; }
 
   void set_strain(Strain strain, Instant until) {
     strain_ = strain;
@@ -55,11 +65,11 @@ class Standing {
   }
 
  private:
-  std::uint64_t ticks() const {
-    return static_cast<std::uint64_t>((runtime_.now() - started_).count());
+  std::uint64_t ticks(Instant now) const {
+    return static_cast<std::uint64_t>(std::max(now - started_, Duration()).count());
   }
 
-  const Runtime& runtime_;
+  Runtime& runtime_;
   Instant started_ = runtime_.now();
   std::uint64_t lead_ = 0;
   std::uint64_t last_counter_ = 0;

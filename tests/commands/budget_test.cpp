@@ -127,7 +127,7 @@ TEST_CASE_METHOD(CrowdedNode, "a half-sent request gives way only to others, and
   const std::string half = "INCR n\r\n" + whole.substr(0, whole.size() / 2);
   const Client& first = connect(half);
   review(100);
-  CHECK(host.evicted_sessions == 0);
+  CHECK(host.counts->evicted_sessions == 0);
 
   connect_many(5, half);
   const Client& patient = connect(encode({"SET", "wanted", pattern(kMiB)}));
@@ -152,7 +152,7 @@ TEST_CASE_METHOD(CrowdedNode, "a client that would miss a write's reply is disco
   settle();
   const Client& patient = connect("GET k\nPING\n");
   review(Session::kPatience);
-  CHECK(host.evicted_sessions == 0);
+  CHECK(host.counts->evicted_sessions == 0);
   review(1);
   CHECK(reader.session.should_close());
 
@@ -183,7 +183,7 @@ TEST_CASE("clients that send all before they read take turns, and all finish") {
   }
   node.settle();
 
-  CHECK(node.host.evicted_sessions == 0);
+  CHECK(node.host.counts->evicted_sessions == 0);
   CHECK(std::ranges::all_of(node.clients, has_sent_all));
 }
 
@@ -198,7 +198,7 @@ TEST_CASE_METHOD(CrowdedNode, "a client that keeps reading is never disconnected
     slow.session.consume_output(std::min(slow.session.output().size(), 256 * kKiB));
     review(1);
   }
-  CHECK(host.evicted_sessions == 0);
+  CHECK(host.counts->evicted_sessions == 0);
   CHECK(waiting.replies.size() > 20 * kMiB);
 }
 

@@ -56,7 +56,7 @@ class Peer {
 
 struct Node {
   explicit Node(const ClientSettings& settings = {})
-      : server(io, "127.0.0.1", 0, backend, std::nullopt, settings) {}
+      : server(io, "127.0.0.1", 0, {{io, backend}}, std::nullopt, settings) {}
 
   template <typename Condition>
   void run_until(Peer& peer, Condition done) {
@@ -123,7 +123,8 @@ TEST_CASE("a port in use is reported with a remedy") {
   Node node;
   std::string message;
   try {
-    const ClientServer second(node.io, "127.0.0.1", node.server.port(), node.backend, {});
+    const ClientServer second(node.io, "127.0.0.1", node.server.port(), {{node.io, node.backend}},
+                              {});
   } catch (const std::runtime_error& error) {
     message = error.what();
   }

@@ -128,7 +128,7 @@ TEST_CASE("a lone small key is its head, and a tagged key is a row") {
   const auto& partition = client.backend.partition("t");
   CHECK(client.backend.submitted == 1);
   CHECK(client.backend.fetches == 0);
-  CHECK(partition.value == std::string("\x10\0\0\0\0\0\0\0\0\0\0\0\4head", 17));
+  CHECK(partition.value == "\x20head");
   REQUIRE(partition.rows.size() == 1);
   CHECK(is_key_row(partition.rows.begin()->first));
   CHECK(partition.rows.begin()->first.substr(9) == "{t}a");

@@ -163,7 +163,7 @@ TEST_CASE("operations may outlive their session") {
   backend.finish_all();
   backend.admin_done({true, "{}"});
   CHECK(wakes == 0);
-  CHECK(host.open_sessions == 0);
+  CHECK(host.counts->open_sessions == 0);
   CHECK(backend.partition("k").value);
 }
 

@@ -24,14 +24,20 @@ bool run_record(std::string_view bytes) {
   const auto head = decode_head(*record);
   if (!head) return false;
   for (const RowChange& change : head->changes) INVARIANT(head->change(change.name) == &change);
-  const std::string canonical = encode_head(*head);
-  const auto again = decode_head({record->version, canonical});
-  INVARIANT(again && encode_head(*again) == canonical);
+  const std::string canonical = encode_head(*head, record->version);
+  const auto again = decode_head(Record{record->version, canonical});
+  INVARIANT(again && encode_head(*again, record->version) == canonical);
   return true;
 }
 
 std::string make_record(Random& random) {
-  return encode_record({make<Ballot>(random), encode_head(make<Head>(random))});
+  const auto version = make<Ballot>(random);
+  Head head{.value = make<std::optional<std::string>>(random), .forgot = make<Ballot>(random)};
+  for (const auto& ballot : make<std::vector<Ballot>>(random)) head.applied.push_back(ballot);
+  if (random.chance(0.5)) head.applied.push_back(version);
+  head.changes = make<std::vector<RowChange>>(random);
+  std::ranges::sort(head.changes, {}, &RowChange::name);
+  return encode_record({version, encode_head(head, version)});
 }
 
 bool run_key(std::string_view key) {

@@ -45,6 +45,7 @@ Plan draw_plan(std::uint64_t seed) {
   if (random.chance(0.2))
     plan.cluster.headroom = {.growth = 400'000, .segment = random.below(1000)};
   if (random.chance(0.85)) plan.cluster.tombstone_grace = kShortGrace;
+  if (random.chance(0.5)) plan.cluster.thread_counts = {1, 2, 2, 3};
   plan.workload = {.clients = is_long ? from(3, 10) : from(1, 3),
                    .keys = is_long ? from(1, 40) : from(1, random.chance(0.7) ? 2 : 6),
                    .quiet_keys = from(1, is_long ? 8 : 2),

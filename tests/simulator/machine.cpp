@@ -6,6 +6,7 @@
 
 #include "storage/codec.hpp"
 #include "tests/simulator/log.hpp"
+#include "tests/simulator/sim_worker.hpp"
 
 namespace gyre {
 namespace {
@@ -23,11 +24,23 @@ std::optional<Note> read_note(const Platter& platter, std::string_view key) {
 
 struct Machine::Run {
   explicit Run(Machine& machine)
-      : disk(machine, machine.drive), node(machine.settings, machine, machine, disk, machine) {}
+      : disk(machine, machine.drive),
+        node(machine.settings, machine, machine, disk, machine, make_workers(machine)) {}
 
+  std::vector<Worker*> make_workers(Machine& machine) {
+    const unsigned threads = machine.random().pick(machine.thread_counts);
+    Runtime& main = machine;
+    Network& network = machine;
+    std::vector<Worker*> made;
+    while (threads > 1 && made.size() < threads)
+      made.push_back(&workers.emplace_back(main, network));
+    return made;
+  }
+
+  std::deque<SimWorker> workers;
   SimDisk disk;
   Node node;
-  std::optional<SessionHost> sessions;
+  std::deque<SessionHost> sessions;  // For each thread that serves clients.
   std::vector<std::shared_ptr<SimClient>> clients;
 };
 
@@ -115,12 +128,14 @@ void Machine::deliver(std::string frame) {
 }
 
 void Machine::send_commands(const std::vector<Words>& pipeline, OnReplies done) {
-  if (!powered() || !run_->sessions) {
+  if (!powered() || run_->sessions.empty()) {
     return done({pipeline.size(), {Call::Status::not_applied, "connection refused"}});
   }
   std::erase_if(run_->clients, [](const auto& client) { return client->finished(); });
-  Runtime& runtime = *this;
-  run_->clients.push_back(std::make_shared<SimClient>(runtime, *run_->sessions, std::move(done)));
+  const std::size_t thread = random().below(run_->sessions.size());
+  Runtime& runtime = run_->workers.empty() ? *this : run_->workers[thread].runtime();
+  run_->clients.push_back(
+      std::make_shared<SimClient>(runtime, run_->sessions[thread], std::move(done)));
   run_->clients.back()->send(pipeline);
 }
 
@@ -157,7 +172,9 @@ void Machine::send(const std::string& address, Lane lane, std::string frame) {
 }
 
 void Machine::on_started() {
-  run_->sessions.emplace(SessionHost{run_->node.backend()});
+  for (std::size_t thread = 0; thread < std::max<std::size_t>(run_->workers.size(), 1); ++thread) {
+    run_->sessions.push_back({run_->node.backend(thread)});
+  }
 }
 
 void Machine::on_departed(Parting parting) {

@@ -28,6 +28,7 @@ class Machine final : private Runtime, private Network, private NodeHost {
   Room& room = drive.room;  // With none an append waits. Unless it is ample, an absorb may wait.
   Duration clock_error{};
   std::size_t most_page_entries = 1000;
+  std::vector<unsigned> thread_counts{1};  // Each start takes one at random.
   Duration most_sync = SimDisk::kMostSync;
 
   void start();

@@ -44,6 +44,7 @@ int SimCluster::add_machine() {
   Machine& machine = *machines_.back();
   machine.most_page_entries = options_.most_page_entries;
   machine.drive.headroom = options_.headroom;
+  machine.thread_counts = options_.thread_counts;
   machine.most_sync = options_.most_sync;
   machine.drive.on_edit = [this](const Edit& edit) {
     if (on_edit) on_edit(edit);

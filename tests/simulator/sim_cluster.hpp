@@ -22,7 +22,8 @@ struct SimOptions {
   // Fewer make a ring change cheaper: it visits every range of each. Only if the cluster is formed.
   std::size_t keyspaces = kDefaultKeyspaces;
   Headroom headroom;
-  bool form = true;  // Else the machines are left switched off.
+  std::vector<unsigned> thread_counts{1};  // Each start of a node takes one at random.
+  bool form = true;                        // Else the machines are left switched off.
 };
 
 // A cluster in one thread, replayed exactly from its seed. Blocking calls advance simulated time,

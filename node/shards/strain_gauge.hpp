@@ -18,11 +18,11 @@ inline constexpr std::uint16_t kBearableStrain = 10;
 // much is left of the present one, if any.
 Duration rest_of_lull(const Standing& standing);
 
-// Times a sample of this node's client commands, and sets its Strain: how many take longer
+// Times a sample of a shard's client commands, and sets its Strain: how many take longer
 // than the 99th percentile does while no data moves.
 class StrainGauge {
  public:
-  explicit StrainGauge(const Context& context) : context_(context) {}
+  explicit StrainGauge(const ThreadContext& context) : context_(context) {}
 
   std::unique_ptr<Operation> watch(std::unique_ptr<Operation> operation) {
     return ++unwatched_ < stride_ ? std::move(operation) : timed(std::move(operation));
@@ -57,7 +57,7 @@ class StrainGauge {
   void close_window(Instant now);
   void update_usual(Instant now);
 
-  Context context_;
+  ThreadContext context_;
   std::uint32_t stride_ = 1;
   std::uint32_t unwatched_ = 0;
   bool moving_ = false;

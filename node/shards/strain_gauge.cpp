@@ -1,8 +1,10 @@
-#include "node/handoff/strain_gauge.hpp"
+#include "node/shards/strain_gauge.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
+
+#include "node/runtime/relayed_operation.hpp"
 
 namespace gyre {
 namespace {
@@ -36,17 +38,11 @@ Duration rest_of_lull(const Standing& standing) {
   return std::max(kLull - Duration(standing.counter() % kLullPeriod.count()), Duration());
 }
 
-class StrainGauge::Timed final : public Operation {
+class StrainGauge::Timed final : public RelayedOperation {
  public:
   Timed(StrainGauge& gauge, std::unique_ptr<Operation> inner)
-      : gauge_(gauge), inner_(std::move(inner)) {}
+      : RelayedOperation(std::move(inner)), gauge_(gauge) {}
 
-  Effect effect() const override { return inner_->effect(); }
-  std::size_t size() const override { return inner_->size(); }
-  void name_rows(std::vector<std::string>& names) const override { inner_->name_rows(names); }
-  std::string execute(PartitionView& partition) const override {
-    return inner_->execute(partition);
-  }
   void finish(Outcome outcome, std::string result) override {
     gauge_.record(submitted_);
     inner_->finish(outcome, std::move(result));
@@ -54,7 +50,6 @@ class StrainGauge::Timed final : public Operation {
 
  private:
   StrainGauge& gauge_;
-  std::unique_ptr<Operation> inner_;
   Instant submitted_ = gauge_.context_.runtime.now();
 };
 

@@ -1,4 +1,4 @@
-#include "node/core/lobby.hpp"
+#include "node/shards/lobby.hpp"
 
 #include <utility>
 
@@ -13,27 +13,13 @@ constexpr Duration kLongestWait = kCommandTimeout - 400ms;
 
 }  // namespace
 
-std::optional<std::string> Lobby::obstacle() const {
-  if (membership_.identity().expelled) return "this node was removed from its cluster";
-  if (!context_.standing.topology) {
-    return "this node has not joined a cluster yet; its log says what it waits for";
-  }
-  if (context_.standing.number == MemberNumber{}) {
-    return "this node is waiting for its turn to join the ring";
-  }
-  if (!membership_.gossiper()->cluster_time(context_.runtime.now())) {
-    return "no majority: this node has not reached enough members since it started";
-  }
-  return std::nullopt;
-}
-
 void Lobby::submit(std::uint32_t db, std::string_view partition,
                    std::unique_ptr<Operation> operation) {
-  const Instant now = context_.runtime.now();
-  if (membership_.identity().expelled) {
-    return turn_away(std::move(operation), Outcome::not_applied, *obstacle());
+  const Instant now = context_.runtime.lately();
+  if (host_.expelled()) {
+    return turn_away(std::move(operation), Outcome::not_applied, *host_.obstacle());
   }
-  open_ = open_ || (waiting_.empty() && !obstacle());
+  open_ = open_ || (waiting_.empty() && !host_.obstacle());
   if (open_) return forward(db, partition, std::move(operation), now);
   if (waiting_.size() >= kMostWaiting) {
     return turn_away(std::move(operation), Outcome::not_applied, "this node is still starting");
@@ -43,7 +29,7 @@ void Lobby::submit(std::uint32_t db, std::string_view partition,
 }
 
 bool Lobby::review() {
-  const auto cause = obstacle();
+  const auto cause = host_.obstacle();
   for (; !waiting_.empty(); waiting_.pop_front()) {
     auto& [db, partition, operation, submitted] = waiting_.front();
     if (!cause) {

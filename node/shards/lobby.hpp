@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "node/membership/membership.hpp"
 #include "node/replication/coordinator.hpp"
+#include "node/shards/shard_host.hpp"
 
 namespace gyre {
 
@@ -14,13 +14,10 @@ namespace gyre {
 // be a member and know the cluster's time) wait here, in order, until their deadline.
 class Lobby {
  public:
-  Lobby(const Context& context, const Membership& membership, Coordinator& coordinator)
-      : context_(context), membership_(membership), coordinator_(coordinator) {}
+  Lobby(const ThreadContext& context, ShardHost& host, Coordinator& coordinator)
+      : context_(context), host_(host), coordinator_(coordinator) {}
 
   void submit(std::uint32_t db, std::string_view partition, std::unique_ptr<Operation> operation);
-
-  // Why the node cannot serve yet, if so.
-  std::optional<std::string> obstacle() const;
 
  private:
   struct Waiting {
@@ -35,8 +32,8 @@ class Lobby {
   void turn_away(std::unique_ptr<Operation> operation, Outcome outcome, std::string cause);
   bool review();
 
-  Context context_;
-  const Membership& membership_;
+  ThreadContext context_;
+  ShardHost& host_;
   Coordinator& coordinator_;
   bool open_ = false;
   std::deque<Waiting> waiting_;
