@@ -125,7 +125,8 @@ void Replica::handle(NodeId from, Prepare& prepare) {
               partition, {from, {id, partition.key(), ballot, std::move(names), bytes, grows}});
         }
         partition.raise_promise(ballot);
-        partition.hold_until(now + turn_for(bytes));
+        // A Prepare that waited for its turn may have been overtaken by its own Accept.
+        if (!partition.is_known_to_hold(ballot)) partition.hold_until(now + turn_for(bytes));
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
                           snapshot_of(partition, id, std::move(rows)));
       });
