@@ -34,15 +34,17 @@ find_package(Boost 1.74 REQUIRED)
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(leveldb REQUIRED)
 find_package(mimalloc REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
+# Static, for storage/crc32c.hpp.
+find_library(leveldb_archive libleveldb.a REQUIRED)
 
 # Makes the sources under `folder` a library that may use only the libraries named after it.
 function(gyre_library name folder)
@@ -54,8 +56,8 @@ endfunction()
 
 gyre_library(gyre_ring ring Boost::boost fmt::fmt absl::any_invocable PkgConfig::xxhash)
 gyre_library(gyre_gossip gossip gyre_ring)
-gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref leveldb::leveldb
-             Threads::Threads)
+gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref ${leveldb_archive}
+             snappy PkgConfig::isal Threads::Threads)
 add_subdirectory(node)
 
 if(GYRE_TESTS)

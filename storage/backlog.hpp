@@ -1,84 +1,90 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
-#include <absl/container/flat_hash_map.h>
-
-#include <memory>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "storage/disk.hpp"
+#include "storage/journal_index.hpp"
 
 namespace gyre {
 
-// A segment of the journal that the tables do not have yet, kept in memory for reads.
+// The last edit of each key that the tables lack, as an index of the journal. It covers the open
+// segment, and the closed one before it until that is released. An edit that is overwritten while
+// it is here never reaches the tables. No I/O; any thread, and no call holds up another for long.
 class Backlog {
  public:
-  void add(std::shared_ptr<const Group> group) {
-    bytes_ += group->bytes().capacity() + kBytesPerGroup;
-    journal_bytes_ += group->bytes().size();
-    segment_.push_back(std::move(group));
-  }
+  using Entry = JournalIndex::Entry;
 
-  const Segment& segment() const { return segment_; }
-  bool empty() const { return segment_.empty(); }
-
-  std::size_t journal_bytes() const { return journal_bytes_; }
-
-  // The memory that it takes.
-  std::size_t bytes() const { return bytes_ + index_.capacity() * sizeof(Index::value_type); }
-
-  // The key's last edit, if it has one here. Groups are indexed only once a read needs it, since a
-  // node whose cache holds its data never reads.
-  std::optional<Edit> find(std::string_view key) {
-    for (; indexed_ < segment_.size(); ++indexed_) {
-      segment_[indexed_]->for_each([&](const Edit& edit) { index_[edit.key] = edit.value; });
-    }
-    const auto found = index_.find(key);
-    return found == index_.end() ? std::nullopt : std::optional(Edit{found->first, found->second});
-  }
-
-  // Calls `visit` with the last edit of each key from `begin` on, ascending, while it returns true.
-  template <typename Visit>
-  void walk(std::string_view begin, Visit visit) {
-    fill_buckets();
-    for (auto at = buckets_.lower_bound(bucket_of(begin)); at != buckets_.end(); ++at) {
-      const auto& edits = at->second.in_order();
-      for (auto edit = edits.lower_bound(begin); edit != edits.end(); ++edit) {
-        if (!visit(Edit{edit->first, edit->second})) return;
-      }
-    }
-  }
-
- private:
-  // Edits whose keys begin alike. Only those that a scan reaches are ever sorted.
-  struct Bucket {
-    using Sorted = absl::btree_map<std::string_view, std::optional<std::string_view>>;
-
-    Sorted sorted;
-    std::vector<Edit> newer;
-
-    const Sorted& in_order();
+  // Consecutive entries.
+  struct Listing {
+    std::vector<Entry> entries;
+    std::string end;           // As a ScanPage's.
+    std::uint64_t oldest = 0;  // The spots stay good for as long as oldest() is this.
   };
 
-  static std::uint64_t bucket_of(std::string_view key);
-  void fill_buckets();
+  // The backlog at one moment.
+  struct Load {
+    JournalPosition end;
+    std::uint64_t oldest = 0;  // The first segment that is not released.
+    std::uint64_t wanted = 0;  // Somebody waits for `oldest` to get here.
+    std::uint64_t closed_bytes = 0;
+    std::uint64_t live_bytes = 0;  // Of the keys and values that it has.
+    std::uint64_t closed_live_bytes = 0;
+    std::uint64_t memory = 0;
 
-  using Index = absl::flat_hash_map<std::string_view, std::optional<std::string_view>>;
-  static constexpr std::size_t kBytesPerGroup = 80;
+    bool has_closed() const { return oldest < end.segment; }
 
-  Segment segment_;
-  std::size_t bytes_ = 0;
-  std::size_t journal_bytes_ = 0;
-  Index index_;
-  std::size_t indexed_ = 0;
-  absl::btree_map<std::uint64_t, Bucket> buckets_;
-  std::size_t bucketed_ = 0;
+    // What it adds to Disk::approximate_bytes().
+    std::uint64_t approximate_bytes() const;
+  };
+
+  explicit Backlog(std::uint64_t first_segment);
+
+  // Takes a durable group that ends at `end`, but for its notes.
+  void add(std::string_view group, JournalPosition end);
+
+  // The journal has got this far, maybe by beginning a segment.
+  void reach(JournalPosition end);
+
+  // Asks for all so far to be absorbed. That is done when oldest() reaches the result.
+  std::uint64_t want_all();
+
+  // The closed segment has no entry left. Its file may be overwritten after this call.
+  void release();
+
+  Load load() const;
+  std::uint64_t oldest() const { return oldest_; }
+
+  // As JournalIndex::find().
+  void find(std::span<const std::string_view> keys, std::span<std::optional<Spot>> spots) const;
+
+  // Stops after the entry whose key and value pass `budget` bytes, or at many entries.
+  Listing list(const KeySpan& span, std::size_t budget) const;
+  Listing list_closed(const KeySpan& span, std::size_t budget) const;
+
+  // The tables have the closed segment's entries in `span`.
+  void drop_closed(const KeySpan& span);
+
+  // Unless its key has been written again.
+  void drop(const Entry& entry);
+
+  static std::uint32_t checksum_of(std::string_view value);
+
+ private:
+  Listing list(const KeySpan& span, std::size_t budget, JournalIndex::Filter wanted) const;
+
+  mutable std::mutex mutex_;
+  JournalIndex index_;
+  JournalPosition end_;
+  std::atomic<std::uint64_t> oldest_;
+  std::uint64_t wanted_ = 0;
+  std::uint64_t closed_bytes_ = 0;
 };
-
-// `page` is what the tables have of a span from `begin` on. Applies the backlog's edits to it, and
-// ends it earlier if they take it past `budget` bytes.
-void overlay(ScanPage& page, std::string_view begin, std::size_t budget, Backlog& backlog);
 
 }  // namespace gyre

@@ -22,27 +22,6 @@ struct Lookup {
 
   // One for each key, unless the values' bytes passed the budget: then fewer.
   std::vector<std::optional<std::string>> values;
-
-  // Set by the store, one for each key: the edit that the tables may not have yet.
-  std::vector<std::optional<Edit>> recent;
-
-  // Fills `values`. `get` gives a key's optional value in the tables.
-  template <typename Get>
-  void fill(Get get) {
-    std::size_t bytes = 0;
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      std::optional<std::string> value;
-      if (!recent[i]) {
-        value = get(keys[i]);
-        if (value && value->size() > value_prefix) value = value->substr(0, value_prefix);
-      } else if (recent[i]->value) {
-        value = recent[i]->value->substr(0, value_prefix);
-      }
-      bytes += value ? value->size() : 0;
-      if (bytes > budget) return;
-      values.push_back(std::move(value));
-    }
-  }
 };
 
 // Consecutive entries of a span.
@@ -70,7 +49,7 @@ struct Headroom {
 
   std::uint64_t growth = kUnlimited;   // As new data, leaving the room to delete it again.
   std::uint64_t rewrite = kUnlimited;  // In place of old data, leaving the room to compact.
-  std::uint64_t segment = kUnlimited;  // A segment of this size should be absorbed.
+  std::uint64_t segment = kUnlimited;  // In one segment of the journal.
 };
 
 // Damage has taken entries of `span`: until they are written again, any may be missing or back at
@@ -85,9 +64,21 @@ struct Loss {
 // Keys that begin with this are few and small, and survive any one damaged file.
 inline constexpr std::string_view kNotePrefix = "n/";
 
+inline bool is_note(std::string_view key) {
+  return key.starts_with(kNotePrefix);
+}
+
+// Holds every key that is ever written.
+inline KeySpan span_of_everything() {
+  return {"", "\xFF"};
+}
+
+// A longer segment costs disk space (two are kept) and time to restart. It saves compaction.
+inline constexpr std::size_t kDefaultSegmentBytes = std::size_t{512} << 20U;
+
 // A journal, which makes writes durable quickly, and ordered tables, which take them in later and
-// in bulk. When a Disk is opened, its tables have everything that was ever journaled, but for its
-// losses.
+// in bulk. Reads and scans see everything whose append was done before them, but for the losses,
+// and any part of later appends.
 //
 // Event-loop thread only. Each `done` runs later, on that thread. Lack of space is no error: the
 // write waits for it. Nor is damage: it becomes a Loss, and damaged bytes are never an answer.
@@ -96,20 +87,23 @@ class Disk {
  public:
   virtual ~Disk() = default;
 
-  // Adds to the journal's open segment; one call at a time. Success survives power loss. Otherwise
-  // all of the group or none of it is there. Where space is short, it waits for an absorb.
+  virtual void limit_segments(std::size_t bytes) = 0;
+
+  // Adds to the journal; one call at a time. Success survives power loss. Otherwise all of the
+  // group or none of it is there. It keeps to the pace of the tables. The group may change once
+  // `done` runs.
   virtual void append(std::shared_ptr<const Group> group, Callback<DiskError> done) = 0;
 
-  // Closes the open segment, whose groups these are, and writes it to the tables. One call at a
-  // time, and not during an append. Reads may see any part of it until it is done.
-  virtual void absorb(Segment segment, Callback<DiskError> done) = 0;
+  // Has the tables take in all that is appended so far, sooner than they would unasked. After
+  // `done`, no opening reads that part of the journal.
+  virtual void absorb(Callback<DiskError> done) = 0;
 
   virtual void read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) = 0;
 
-  // Reads the tables alone. Stops after the entry that passes `budget` bytes.
+  // Stops after the entry that passes `budget` bytes.
   virtual void scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) = 0;
 
-  // Gives back the space of entries erased from the tables, and of the journal, in the background.
+  // Gives back the space of entries erased so far, and of the journal, in the background.
   // `done` runs when the space is back. Its error is for the operator alone: writing may go on.
   virtual void reclaim(KeySpan span, Callback<DiskError> done) = 0;
 
@@ -125,6 +119,12 @@ class Disk {
 
   virtual Room room() const = 0;
   virtual Headroom headroom() const = 0;
+
+  // The tables take in writes more slowly than they come.
+  virtual bool lagging() const = 0;
+
+  // What the writes that the tables lack take of memory, and of journal far beyond its limit.
+  virtual std::uint64_t arrears() const = 0;
 
   virtual std::uint64_t approximate_bytes() const = 0;
 };

@@ -1,5 +1,6 @@
 #include "storage/file.hpp"
 
+#include <absl/container/inlined_vector.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -7,14 +8,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <system_error>
-#include <vector>
 
 namespace gyre {
 namespace {
 
 namespace fs = std::filesystem;
+
+thread_local std::optional<std::size_t> bytes_left_in_haste;
 
 std::string describe(int error, const char* action, const fs::path& path) {
   return fmt::format("cannot {} {}: {}", action, path.string(),
@@ -30,9 +33,23 @@ void check(bool succeeded, const char* action, const fs::path& path) {
 
 }  // namespace
 
+Haste::Haste(std::size_t bytes) {
+  bytes_left_in_haste = bytes;
+}
+
+Haste::~Haste() {
+  bytes_left_in_haste.reset();
+}
+
+bool Haste::active() {
+  return bytes_left_in_haste.has_value();
+}
+
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0600)) {
   check(descriptor_ >= 0, "open", path_);
+  // Noting the time of a read may wait for the device. Only the file's owner can turn that off.
+  ::fcntl(descriptor_, F_SETFL, O_NOATIME);
 }
 
 File::~File() {
@@ -46,6 +63,15 @@ std::uint64_t File::size() const {
 }
 
 std::size_t File::read(std::uint64_t offset, char* into, std::size_t count) const {
+  if (auto& left = bytes_left_in_haste) {
+    const iovec part{into, count};
+    if (count > *left || ::preadv2(descriptor_, &part, 1, static_cast<off_t>(offset),
+                                   RWF_NOWAIT) != static_cast<ssize_t>(count)) {
+      throw WouldBlock();
+    }
+    *left -= count;
+    return count;
+  }
   std::size_t done = 0;
   while (done < count) {
     const auto got =
@@ -61,11 +87,27 @@ std::size_t File::read(std::uint64_t offset, char* into, std::size_t count) cons
   return done;
 }
 
+void File::read_what_is_left(std::uint64_t offset, char* into, std::size_t count) const {
+  constexpr std::size_t kPage = 4096;
+  std::size_t got = 0;
+  try {
+    got = read(offset, into, count);
+  } catch (const Damage&) {
+    // The zeros fail the checksum of whatever was there.
+    const std::size_t first_page = kPage - offset % kPage;
+    if (count > first_page) {
+      const std::size_t front = first_page + (count - first_page) / 2 / kPage * kPage;
+      read_what_is_left(offset, into, front);
+      return read_what_is_left(offset + front, into + front, count - front);
+    }
+  }
+  std::fill(into + got, into + count, '\0');
+}
+
 void File::write(std::uint64_t offset, std::initializer_list<std::string_view> parts) {
-  std::vector<iovec> all;
-  all.reserve(parts.size());
+  absl::InlinedVector<iovec, 2> all;
   for (const auto part : parts) all.push_back({const_cast<char*>(part.data()), part.size()});
-  for (std::span<iovec> rest = all; !rest.empty();) {
+  for (std::span<iovec> rest(all.data(), all.size()); !rest.empty();) {
     const auto written = ::pwritev(descriptor_, rest.data(), static_cast<int>(rest.size()),
                                    static_cast<off_t>(offset));
     check(written >= 0 || errno == EINTR, "write", path_);
@@ -103,14 +145,7 @@ std::string readable_content(const fs::path& path) {
   if (!fs::exists(path)) return {};
   const File file(path, O_RDONLY);
   std::string content(file.size(), '\0');
-  constexpr std::size_t kPage = 4096;
-  for (std::size_t at = 0; at < content.size(); at += kPage) {
-    try {
-      file.read(at, &content[at], std::min(kPage, content.size() - at));
-    } catch (const Damage&) {
-      continue;  // The zeros fail the checksum of whatever was there.
-    }
-  }
+  file.read_what_is_left(0, content.data(), content.size());
   return content;
 }
 

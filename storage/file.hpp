@@ -22,6 +22,28 @@ struct Damage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A read was in haste, and would have had to wait.
+struct WouldBlock : std::runtime_error {
+  WouldBlock() : std::runtime_error("the read would have to wait") {}
+};
+
+// While one lives, this thread reads only from the page cache, and only so many bytes in all.
+// Beyond that File::read() throws WouldBlock.
+class Haste {
+ public:
+  explicit Haste(std::size_t bytes);
+  ~Haste();
+  Haste(const Haste&) = delete;
+  Haste& operator=(const Haste&) = delete;
+
+  static bool active();
+
+  // For whatever else may wait.
+  static void forbid() {
+    if (active()) throw WouldBlock();
+  }
+};
+
 class File {
  public:
   // `flags` are those of open(2).
@@ -34,6 +56,9 @@ class File {
 
   // Returns fewer than `count` only at the end of the file.
   std::size_t read(std::uint64_t offset, char* into, std::size_t count) const;
+
+  // Gives zeros for pages that the device cannot read, and beyond the end.
+  void read_what_is_left(std::uint64_t offset, char* into, std::size_t count) const;
 
   void write(std::uint64_t offset, std::initializer_list<std::string_view> parts);
   void allocate(std::uint64_t size);

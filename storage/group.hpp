@@ -1,11 +1,10 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "storage/record.hpp"
 
@@ -16,15 +15,18 @@ struct Edit {
   std::optional<std::string_view> value;  // None erases.
 };
 
+// Removes the first edit from the bytes of a group.
+Edit take_edit(std::string_view& rest);
+
+template <typename Visit>
+void for_each_edit(std::string_view group, Visit visit) {
+  while (!group.empty()) visit(take_edit(group));
+}
+
 // Edits that reach the disk together, in one buffer and in the form that the journal stores: for
 // each, the key's and the value's length (little-endian; all ones erases), the key and the value.
 class Group {
  public:
-  Group() = default;
-
-  // `bytes` must be those of a group.
-  explicit Group(std::string bytes) : bytes_(std::move(bytes)) {}
-
   void put(std::string_view key, std::string_view value);
   void put(std::string_view key, const Record& record);
   void erase(std::string_view key);
@@ -38,20 +40,22 @@ class Group {
   // The views last until the group changes.
   template <typename Visit>
   void for_each(Visit visit) const {
-    for (std::string_view rest = bytes_; !rest.empty();) visit(take_edit(rest));
+    for_each_edit(bytes_, visit);
   }
 
  private:
   void begin_edit(std::string_view key, std::uint32_t value_size);
-  static Edit take_edit(std::string_view& rest);
 
   std::string bytes_;
 };
 
-// Consecutive groups, oldest first.
-using Segment = std::vector<std::shared_ptr<const Group>>;
+// The journal is a series of numbered segments, each of consecutive groups.
+struct JournalPosition {
+  std::uint64_t segment = 0;
+  std::uint64_t offset = 0;
+  GYRE_FIELDS(segment, offset)
 
-// The last edit of each key, ascending by key.
-std::vector<Edit> net_effect(const Segment& segment);
+  auto operator<=>(const JournalPosition&) const = default;
+};
 
 }  // namespace gyre

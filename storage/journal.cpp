@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <boost/endian/buffers.hpp>
+#include <chrono>
 #include <cstring>
+#include <thread>
 
 namespace gyre {
 namespace {
@@ -18,6 +20,10 @@ using Word = boost::endian::little_uint64_buf_t;
 constexpr std::uint64_t kLeastAhead = std::uint64_t{128} << 10U;
 constexpr std::uint64_t kUsualAhead = std::uint64_t{192} << 10U;
 constexpr std::uint64_t kMostGrowth = std::uint64_t{1} << 20U;
+constexpr std::uint64_t kZerosAtOnce = std::uint64_t{64} << 10U;
+
+// Appends wait while a file is shortened, so a long one is shortened in steps.
+constexpr std::uint64_t kTrimStep = std::uint64_t{16} << 20U;
 
 // Begins a file. No power cut leaves the file shorter than this says.
 struct Label {
@@ -52,46 +58,92 @@ Header header_of(std::string_view group, Word tag) {
   return {tag, Word(group.size()), hash_of(group, tag.value())};
 }
 
-// The group whose header is at the front of `bytes`, if it is whole and has this tag.
-std::optional<std::string_view> group_at(std::string_view bytes, Word tag) {
-  Header header{};
-  if (bytes.size() < sizeof header) return std::nullopt;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  const auto group = bytes.substr(sizeof header, header.length.value());
-  return bytes.starts_with(bytes_of(header_of(group, tag))) ? std::optional(group) : std::nullopt;
+// Reads a file from front to back, a part at a time. A missing one is empty.
+class Reader {
+ public:
+  explicit Reader(const fs::path& path) {
+    if (fs::exists(path)) size_ = file_.emplace(path, O_RDONLY).size();
+  }
+
+  std::uint64_t size() const { return size_; }
+
+  // Fewer bytes at the end of the file. The view lasts until the next call.
+  std::string_view at(std::uint64_t offset, std::uint64_t count) {
+    if (!file_ || offset >= size_) return {};
+    count = std::min(count, size_ - offset);
+    if (offset < start_ || offset + count > start_ + part_.size()) {
+      start_ = offset;
+      part_.resize(std::clamp(kPartBytes, count, std::max(count, size_ - offset)));
+      file_->read_what_is_left(offset, part_.data(), part_.size());
+    }
+    return std::string_view(part_).substr(offset - start_, count);
+  }
+
+  // Where `tag` is next, or else size().
+  std::uint64_t find(Word tag, std::uint64_t from) {
+    if (at(from, sizeof tag) == bytes_of(tag)) return from;
+    for (;;) {
+      const auto part = at(from, kPartBytes / 16);
+      if (part.size() < sizeof tag) return size_;
+      if (const void* found = ::memmem(part.data(), part.size(), &tag, sizeof tag)) {
+        return from + static_cast<std::uint64_t>(static_cast<const char*>(found) - part.data());
+      }
+      from += part.size() - (sizeof tag - 1);
+    }
+  }
+
+  // Of a Label or a Header. Zeros where the file ends.
+  template <typename Plain>
+  Plain plain_at(std::uint64_t offset) {
+    Plain plain{};
+    at(offset, sizeof plain).copy(reinterpret_cast<char*>(&plain), sizeof plain);
+    return plain;
+  }
+
+ private:
+  static constexpr std::uint64_t kPartBytes = std::uint64_t{512} << 10U;
+
+  std::optional<File> file_;
+  std::uint64_t size_ = 0;
+  std::uint64_t start_ = 0;
+  std::string part_;
+};
+
+// The group whose header is at `offset`, if it is whole and has this tag.
+std::optional<std::string_view> group_at(Reader& file, std::uint64_t offset, Word tag) {
+  const auto header = file.plain_at<Header>(offset);
+  offset += sizeof header;
+  if (offset > file.size() || header.length.value() > file.size() - offset) return std::nullopt;
+  const auto group = file.at(offset, header.length.value());
+  return bytes_of(header) == bytes_of(header_of(group, tag)) ? std::optional(group) : std::nullopt;
 }
 
-bool has_labelled_size(std::string_view content) {
-  Word size{};
-  if (content.size() < sizeof(Label)) return false;
-  std::memcpy(&size, content.data(), sizeof size);
-  return content.starts_with(bytes_of(label_of(size.value()))) && content.size() >= size.value();
+bool has_labelled_size(Reader& file) {
+  const auto label = file.plain_at<Label>(0);
+  return bytes_of(label) == bytes_of(label_of(label.size.value())) &&
+         file.size() >= label.size.value();
 }
 
-// Adds a segment's whole groups to `replay`, and returns what is wrong with it.
-std::optional<std::string> read_segment(std::string_view content, std::uint64_t segment, Word tag,
-                                        Replay& replay) {
+// Passes on the whole groups of the segment that `end` names, moves `end` past them, and returns
+// what is wrong with the file.
+std::optional<std::string> read_segment(Reader file, Word tag, JournalPosition& end,
+                                        Journal::OnGroup on_group) {
   std::optional<std::string> flaw;
-  const auto body = content.substr(std::min(content.size(), sizeof(Label)));
-  replay.end = {segment, 0};
   bool sealed = false;
-  for (auto at = body.find(bytes_of(tag)); at != std::string_view::npos;) {
-    const auto group = group_at(body.substr(at), tag);
+  for (auto at = file.find(tag, sizeof(Label)); at < file.size();) {
+    const auto group = group_at(file, at, tag);
     if (group) {
-      if (at != replay.end.offset && !flaw) {
-        flaw = fmt::format("is damaged at byte {}", sizeof(Label) + replay.end.offset);
+      if (at != sizeof(Label) + end.offset && !flaw) {
+        flaw = fmt::format("is damaged at byte {}", sizeof(Label) + end.offset);
       }
       sealed = group->empty();
-      replay.end.offset = sealed ? at : at + sizeof(Header) + group->size();
-      if (!sealed) {
-        replay.groups.push_back(std::make_shared<Group>(std::string(*group)));
-        replay.ends.push_back(replay.end);
-      }
+      end.offset = at - sizeof(Label) + (sealed ? 0 : sizeof(Header) + group->size());
+      if (!sealed) on_group(*group, end);
     }
-    at = body.find(bytes_of(tag), group && !sealed ? replay.end.offset : at + 1);
+    at = file.find(tag, group && !sealed ? sizeof(Label) + end.offset : at + 1);
   }
-  if (flaw || sealed || has_labelled_size(content)) return flaw;
-  return content.empty() ? "is missing or empty" : "is cut short, or its label is damaged";
+  if (flaw || sealed || has_labelled_size(file)) return flaw;
+  return file.size() == 0 ? "is missing or empty" : "is cut short, or its label is damaged";
 }
 
 // For writes that only help.
@@ -107,11 +159,12 @@ void if_room(Write write) {
 }  // namespace
 
 Replay Journal::read(const fs::path& directory, std::uint64_t salt, std::uint64_t first,
-                     JournalPosition witnessed) {
+                     JournalPosition witnessed, OnGroup on_group) {
   Replay replay;
   for (const auto segment : {first, first + 1}) {
-    auto flaw = read_segment(readable_content(directory / name_of(segment)), segment,
-                             tag_of(segment, salt), replay);
+    replay.end = {segment, 0};
+    auto flaw = read_segment(Reader(directory / name_of(segment)), tag_of(segment, salt),
+                             replay.end, on_group);
     if (!flaw && witnessed.segment == segment && replay.end < witnessed) {
       flaw = "has lost its last groups";
     }
@@ -124,7 +177,7 @@ Journal::Journal(const fs::path& directory, std::uint64_t salt, JournalPosition 
     : salt_(salt), end_(end), first_needed_(end.segment - 1) {
   for (const auto segment : {first_needed_, end.segment}) {
     Half& half = half_of(segment);
-    File& file = half.file.emplace(directory / name_of(segment), O_WRONLY | O_CREAT);
+    File& file = half.file.emplace(directory / name_of(segment), O_RDWR | O_CREAT);
     extend(half, std::max<std::uint64_t>(file.size(), sizeof(Label)), kUsualAhead);
     file.sync();
     label(half, file.size());
@@ -135,7 +188,12 @@ Journal::Journal(const fs::path& directory, std::uint64_t salt, JournalPosition 
 }
 
 void Journal::extend(Half& half, std::uint64_t from, std::uint64_t to) {
-  if (from < to) if_room([&] { half.file->write(from, {std::string(to - from, '\0')}); });
+  static const std::string zeros(kZerosAtOnce, '\0');
+  if_room([&] {
+    for (; from < to; from += zeros.size()) {
+      half.file->write(from, {std::string_view(zeros).substr(0, to - from)});
+    }
+  });
 }
 
 void Journal::label(Half& half, std::uint64_t size) {
@@ -165,7 +223,10 @@ JournalPosition Journal::append(const Group& group) {
   }
   const bool grows = stop + kLeastAhead > half.size;
   if (grows) {
-    extend(half, std::max(stop, half.size), stop + kUsualAhead + std::min(stop, kMostGrowth));
+    // More zeros would spare large groups few growths, and have their space written twice.
+    const bool large = stop - start > kUsualAhead - kLeastAhead;
+    extend(half, std::max(stop, half.size),
+           stop + kUsualAhead + (large ? 0 : std::min(stop, kMostGrowth)));
   }
   half.file->sync();
   if (grows) if_room([&] { label(half, half.file->size()); });
@@ -174,21 +235,19 @@ JournalPosition Journal::append(const Group& group) {
   return end_;
 }
 
-bool Journal::begin_next_segment() {
-  if (first_needed_ < end_.segment) return false;
-  end_ = {end_.segment + 1, 0};
-  return true;
-}
-
-JournalPosition Journal::close_segment() {
-  const std::lock_guard lock(mutex_);
-  begin_next_segment();
-  return end_;
+bool Journal::read_back(unsigned file, std::uint64_t offset, std::string& into) const {
+  try {
+    return halves_[file].file->read(sizeof(Label) + offset, into.data(), into.size()) == into.size();
+  } catch (const Damage&) {
+    return false;
+  }
 }
 
 bool Journal::close_segment_at(JournalPosition end) {
   const std::lock_guard lock(mutex_);
-  return end_ == end && begin_next_segment();
+  if (end_ != end || first_needed_ < end_.segment) return false;
+  end_ = {end_.segment + 1, 0};
+  return true;
 }
 
 void Journal::release_before(std::uint64_t segment) {
@@ -196,22 +255,33 @@ void Journal::release_before(std::uint64_t segment) {
   first_needed_ = segment;
 }
 
-void Journal::trim(Half& half, std::uint64_t used) {
-  const std::uint64_t size = used + kUsualAhead;
-  if (half.size <= size) return;
-  label(half, size);
+// Returns whether there is more to trim.
+bool Journal::trim_some(Half& half, std::uint64_t used) {
+  const std::uint64_t least = used + kUsualAhead;
+  if (half.size <= least) return false;
+  label(half, half.size - std::min(half.size - least, kTrimStep));
   half.file->sync();
-  half.file->truncate(size);
+  half.file->truncate(half.size);
+  return half.size > least;
+}
+
+void Journal::trim(absl::FunctionRef<bool()> some) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    const std::lock_guard lock(mutex_);
+    if (!some()) return;
+  }
 }
 
 void Journal::trim_idle_file() {
-  const std::lock_guard lock(mutex_);
-  if (first_needed_ == end_.segment) trim(half_of(end_.segment + 1), 0);
+  trim([&] { return first_needed_ == end_.segment && trim_some(half_of(end_.segment + 1), 0); });
 }
 
 void Journal::trim_open_file() {
-  const std::lock_guard lock(mutex_);
-  trim(half_of(end_.segment), end_.offset);
+  trim([&] { return trim_some(half_of(end_.segment), end_.offset); });
+}
+
+std::uint64_t Journal::file_bytes() const {
+  return halves_[0].file->size() + halves_[1].file->size();
 }
 
 }  // namespace gyre

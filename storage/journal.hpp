@@ -1,32 +1,21 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <filesystem>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "ring/support/fields.hpp"
 #include "storage/file.hpp"
 #include "storage/group.hpp"
 
 namespace gyre {
 
-struct JournalPosition {
-  std::uint64_t segment = 0;
-  std::uint64_t offset = 0;
-  GYRE_FIELDS(segment, offset)
-
-  auto operator<=>(const JournalPosition&) const = default;
-};
-
 // What a journal's files hold.
 struct Replay {
-  Segment groups;
-  std::vector<JournalPosition> ends;  // One for each group.
   JournalPosition end;                // Where appending goes on.
   std::optional<std::string> damage;  // Why acknowledged groups may be missing.
 };
@@ -36,12 +25,14 @@ struct Replay {
 // docs/storage.md. Methods throw as File's do. Any thread.
 class Journal {
  public:
+  using OnGroup = absl::FunctionRef<void(std::string_view group, JournalPosition end)>;
+
   // Reads segment `first` and the next, and changes nothing. A last group that is torn was never
   // acknowledged, and is left out. The journal is known to have reached `witnessed`.
   //
   // `salt` is fixed for the directory, and keeps stored values from passing for headers.
   static Replay read(const std::filesystem::path& directory, std::uint64_t salt,
-                     std::uint64_t first, JournalPosition witnessed);
+                     std::uint64_t first, JournalPosition witnessed, OnGroup on_group);
 
   // Goes on from a replay's `end`, and makes what was read durable. It creates missing files and
   // so hides the signs of damage: record that first.
@@ -50,10 +41,12 @@ class Journal {
   // Returns the group's end once it survives power loss. After NoRoom, try the same group again.
   JournalPosition append(const Group& group);
 
-  // Begins the next segment, unless its file is still needed. Returns the journal's end.
-  JournalPosition close_segment();
+  // Fills `into` from an offset in the segment that `file` holds, unchecked. Returns false if the
+  // bytes cannot be read. It never waits for another method.
+  bool read_back(unsigned file, std::uint64_t offset, std::string& into) const;
 
-  // The same, but only if the journal ends at `end`. Returns whether it began one.
+  // Begins the next segment if the journal ends at `end` and the other file is not needed. Returns
+  // whether it did.
   bool close_segment_at(JournalPosition end);
 
   // The segments before this one will never be read again.
@@ -63,6 +56,8 @@ class Journal {
   void trim_idle_file();
   void trim_open_file();
 
+  std::uint64_t file_bytes() const;
+
  private:
   struct Half {
     std::optional<File> file;
@@ -70,11 +65,11 @@ class Journal {
   };
 
   Half& half_of(std::uint64_t segment) { return halves_[segment % halves_.size()]; }
-  bool begin_next_segment();
   void seal();
   static void extend(Half& half, std::uint64_t from, std::uint64_t to);
   static void label(Half& half, std::uint64_t size);
-  static void trim(Half& half, std::uint64_t used);
+  static bool trim_some(Half& half, std::uint64_t used);
+  void trim(absl::FunctionRef<bool()> some);
 
   std::mutex mutex_;
   std::uint64_t salt_;

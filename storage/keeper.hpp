@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -9,6 +10,8 @@
 
 #include "storage/journal.hpp"
 #include "storage/ledger.hpp"
+#include "storage/overlay.hpp"
+#include "storage/rhythm.hpp"
 #include "storage/space.hpp"
 #include "storage/tables.hpp"
 
@@ -19,66 +22,89 @@ namespace gyre {
 // own.
 class Keeper {
  public:
-  // The tables have inherited the journal up to `inherited`.
-  Keeper(Tables& tables, Journal& journal, Ledger& ledger, Space& space, JournalPosition inherited);
+  struct Charges {
+    Tables& tables;
+    Journal& journal;
+    Backlog& backlog;
+    Overlay& overlay;
+    Ledger& ledger;
+    Space& space;
+  };
+
+  // A long journal is given back once next to nothing has been appended for `quiet_time`.
+  Keeper(const Charges& charges, Duration quiet_time);
 
   // Space::stop() must come first.
   ~Keeper();
 
-  // `segment` has the groups up to `through` that the tables lack. One call at a time.
-  void absorb(Segment segment, JournalPosition through, Callback<DiskError> done);
-
+  // As Disk has them.
+  void limit_segments(std::uint64_t bytes) { segment_bytes_ = bytes; }
+  void absorb(Callback<DiskError> done);
   void reclaim(KeySpan span, Callback<DiskError> done);
+  std::uint64_t arrears() const { return arrears_; }
 
-  // The share of the segment being absorbed that is still to be written.
-  double left_to_absorb() const { return left_; }
+  Rhythm rhythm() const;
 
-  // Returns once no segment is waiting for the tables, or they are stalled.
-  void await_absorption();
+  // For the appender. The first returns when the tables' pace allows so many more bytes.
+  void before_append(std::size_t bytes);
+  void after_append();
 
   // Why the tables can never be written again.
   DiskError failure() const;
 
  private:
-  struct Absorption {
-    Segment segment;
-    JournalPosition through;
+  using Clock = std::chrono::steady_clock;
+
+  struct Job {
+    std::uint64_t after;  // It waits for the backlog's oldest segment to be this one.
     Callback<DiskError> done;
-  };
-  struct Reclamation {
-    KeySpan span;
-    Callback<DiskError> done;
+    KeySpan span;  // What is left to reclaim.
   };
 
+  void add(std::deque<Job>& jobs, Job job);
+  Job* first_ready(std::deque<Job>& jobs);
+  void finish_first(std::deque<Job>& jobs, const DiskError& error);
+  void refuse(std::deque<Job>& jobs, const std::string& cause);
+  void wake();
+  bool review();
+
   void run();
-  void work_or_stall();
-  void work();
-  void take_in(const Segment& segment, JournalPosition through);
+  bool work_or_stall();
+  bool work();
+  void absorb_some();
+  void release_segment();
   void count_bytes();
   void trim_journal();
   void compact_if_short();
-  void reclaim_some(Reclamation& reclamation);
+  void reclaim_some();
+  void shed_journal_if_quiet();
   bool worth_thawing();
-  void refuse_reclamations(const std::string& cause);
 
   Tables& tables_;
   Journal& journal_;
+  Backlog& backlog_;
+  Overlay& overlay_;
   Ledger& ledger_;
   Space& space_;
-  std::optional<JournalPosition> inherited_;
-  std::atomic<double> left_ = 0;
+  const Duration quiet_time_;
+  std::atomic<std::uint64_t> segment_bytes_ = kDefaultSegmentBytes;
+  std::atomic<std::uint64_t> arrears_ = 0;
 
-  std::uint64_t uncompacted_bytes_ = 0;  // Absorbed since compact_if_short() last acted.
+  std::optional<std::string> absorbed_to_;  // A key, while the closed segment is being absorbed.
+  std::uint64_t uncompacted_bytes_ = 0;     // Absorbed since compact_if_short() last acted.
+  JournalPosition quiet_from_;
+  Clock::time_point quiet_since_ = Clock::now();
   std::uint64_t free_at_stall_ = 0;
-  std::chrono::steady_clock::time_point next_thaw_;
+  Clock::time_point next_thaw_;
   Duration thaw_interval_{};
 
   // Others only add to the jobs, so the thread may work on the first without the lock.
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable worked_;
-  std::deque<Absorption> absorptions_;
-  std::deque<Reclamation> reclamations_;
+  bool woken_ = false;
+  std::deque<Job> absorptions_;
+  std::deque<Job> reclamations_;
   DiskError failure_;
   std::thread thread_;
 };

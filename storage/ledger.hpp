@@ -9,19 +9,9 @@
 #include <vector>
 
 #include "storage/disk.hpp"
-#include "storage/journal.hpp"
 #include "storage/space.hpp"
 
 namespace gyre {
-
-// Holds every key that is ever written.
-inline KeySpan span_of_everything() {
-  return {"", "\xFF"};
-}
-
-inline bool is_note(std::string_view key) {
-  return key.starts_with(kNotePrefix);
-}
 
 // What must survive any one damaged file: the notes, and what the other files should hold.
 struct Facts {

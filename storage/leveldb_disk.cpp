@@ -10,11 +10,9 @@
 #include <algorithm>
 #include <set>
 #include <stdexcept>
-#include <thread>
 #include <tuple>
 
 #include "storage/keeper.hpp"
-#include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
@@ -24,6 +22,11 @@ namespace fs = std::filesystem;
 // Free space is measured this often, and after so many bytes of journal.
 constexpr Duration kMeasureInterval = 200ms;
 constexpr std::size_t kMeasureBytes = std::size_t{128} << 10U;
+
+// The most that the event loop reads by itself in one turn: about half a millisecond's work. For
+// less, waking a thread and being woken by it costs more than the reads.
+constexpr std::size_t kMostKeysInHaste = 320;
+constexpr std::size_t kMostBytesInHaste = std::size_t{1} << 20U;
 
 template <typename Action>
 DiskError attempt(Action action) {
@@ -53,10 +56,27 @@ struct LossWatch {
 
 }  // namespace
 
-struct LevelDbDisk::Parts {
-  Parts(const fs::path& directory, Callback<Task> post);
-  ~Parts();
+struct LevelDbDisk::Parts final : Overlay::Media {
+  Parts(const fs::path& directory, Callback<Task> post, Duration quiet_time);
+  ~Parts() override;
 
+  bool read_journal(const Spot& spot, std::string& value) override {
+    if (space.stopped()) throw Interrupted();
+    return journal->read_back(spot.file, spot.offset, value);
+  }
+
+  std::optional<std::string> get(std::string_view key) override { return tables->get(key); }
+
+  ScanPage scan(const KeySpan& span, std::size_t budget) override {
+    return tables->scan(span, budget);
+  }
+
+  void lose(const KeySpan& span, const std::string& cause) override {
+    Haste::forbid();
+    ledger.update([&](Facts& facts) { facts.add_losses({span}, cause); });
+  }
+
+  bool read_in_haste(std::vector<Lookup>& lookups);
   void append(const Group& group);
   void forget_losses();
 
@@ -66,13 +86,11 @@ struct LevelDbDisk::Parts {
       std::make_shared<Callback<const std::string&>>();
   Space space;
   Ledger ledger;
+  Backlog backlog{ledger.get(&Facts::checkpoint)};
+  Overlay overlay{backlog, *this};
   std::optional<Journal> journal;
   std::optional<Tables> tables;
   std::optional<Keeper> keeper;
-
-  // The event loop's.
-  std::size_t open_bytes = 0;
-  std::size_t absorbing_bytes = 0;
 
   // The appender's.
   JournalPosition acknowledged;
@@ -109,7 +127,7 @@ struct LevelDbDisk::Parts {
   }
 };
 
-LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task)
+LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task, Duration quiet_time)
     : post(std::move(post_task)),
       space(directory),
       ledger(directory, space, [this](std::vector<Loss> losses) {
@@ -119,27 +137,37 @@ LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task)
         });
       }) {
   const auto salt = ledger.get(&Facts::salt);
-  Replay replay =
-      Journal::read(directory, salt, ledger.get(&Facts::checkpoint), ledger.get(&Facts::noted));
+  const auto noted = ledger.get(&Facts::noted);
+  Group late_notes;
+  const auto replay_group = [&](std::string_view group, JournalPosition end) {
+    backlog.add(group, end);
+    if (end <= noted) return;
+    for_each_edit(group, [&](const Edit& edit) {
+      if (!is_note(edit.key)) return;
+      edit.value ? late_notes.put(edit.key, *edit.value) : late_notes.erase(edit.key);
+    });
+  };
+  const Replay replay = Journal::read(directory, salt, backlog.oldest(), noted, replay_group);
+  backlog.reach(replay.end);
+  // Or every start would meet the damage again.
+  if (replay.damage) backlog.want_all();
   ledger.update([&](Facts& facts) {
     if (!facts.created || !replay.damage) return;
     facts.add_losses({span_of_everything()}, *replay.damage);
   });
   journal.emplace(directory, salt, replay.end);
   acknowledged = replay.end;
-  tables.emplace(directory, ledger, replay.groups, space.stopped());
+  tables.emplace(directory, ledger, space.stopped());
   // Only now are the replayed groups sure to be durable, and a note may not be so before them.
   ledger.update([&](Facts& facts) {
-    for (std::size_t i = 0; i < replay.groups.size(); ++i) {
-      if (replay.ends[i] > facts.noted) facts.take_notes(*replay.groups[i]);
-    }
+    facts.take_notes(late_notes);
     facts.noted = replay.end;
     facts.created = true;
   });
   watch->outstanding = ledger.get(&Facts::losses);
 
   space.start();
-  keeper.emplace(*tables, *journal, ledger, space, replay.end);
+  keeper.emplace(Keeper::Charges{*tables, *journal, backlog, overlay, ledger, space}, quiet_time);
   boost::asio::post(watcher, [this] {
     while (space.pause(kMeasureInterval)) {
       space.measure();
@@ -163,8 +191,10 @@ LevelDbDisk::Parts::~Parts() {
 }
 
 // A group that has both data and notes goes whole to the journal first. If the power fails before
-// the ledger has its notes, the next opening takes them from there.
+// the ledger has its notes, the next opening takes them from there. The backlog comes
+// last, since the segment may be absorbed once that has it.
 void LevelDbDisk::Parts::append(const Group& group) {
+  keeper->before_append(group.bytes().size());
   if (const auto failure = keeper->failure()) throw std::runtime_error(*failure);
   bool has_data = false;
   bool has_notes = false;
@@ -177,11 +207,25 @@ void LevelDbDisk::Parts::append(const Group& group) {
       facts.noted = end;
     });
   }
+  if (has_data) backlog.add(group.bytes(), end);
+  keeper->after_append();
   acknowledged = end;
   unmeasured_bytes += group.bytes().size();
   if (unmeasured_bytes < kMeasureBytes) return;
   unmeasured_bytes = 0;
   space.measure();
+}
+
+// Returns whether it got through. If not, it keeps the values that it has read.
+bool LevelDbDisk::Parts::read_in_haste(std::vector<Lookup>& lookups) {
+  std::size_t keys = 0;
+  for (const Lookup& lookup : lookups) keys += lookup.keys.size();
+  if (keys > kMostKeysInHaste) return false;
+  const Haste haste(kMostBytesInHaste);
+  // A reader meets any real error again, and deals with it.
+  return !attempt([&] {
+    for (Lookup& lookup : lookups) overlay.read(lookup);
+  });
 }
 
 void LevelDbDisk::Parts::forget_losses() {
@@ -194,13 +238,13 @@ void LevelDbDisk::Parts::forget_losses() {
   });
 }
 
-LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post) {
+LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post, Duration quiet_time) {
   const auto refuse = [&](const std::exception& error, const char* remedy) {
     throw std::runtime_error(fmt::format("cannot open the data in {}: {}. {}", directory.string(),
                                          error.what(), remedy));
   };
   try {
-    parts_ = std::make_unique<Parts>(directory, std::move(post));
+    parts_ = std::make_unique<Parts>(directory, std::move(post), quiet_time);
   } catch (const NoRoom& error) {
     refuse(error, "The disk is full: free some space on it, and start the node again.");
   } catch (const Damage& error) {
@@ -214,54 +258,39 @@ LevelDbDisk::LevelDbDisk(const fs::path& directory, Callback<Task> post) {
 
 LevelDbDisk::~LevelDbDisk() = default;
 
+void LevelDbDisk::limit_segments(std::size_t bytes) {
+  parts_->keeper->limit_segments(bytes);
+}
+
 void LevelDbDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> done) {
-  Parts& parts = *parts_;
-  const std::size_t bytes = group->bytes().size();
-  // Tables that wait for room have no pace to keep to, and deletions must get through.
-  const auto pause = parts.space.tables_stalled
-                         ? Duration()
-                         : append_pause(bytes, static_cast<double>(parts.open_bytes) +
-                                                   static_cast<double>(parts.absorbing_bytes) *
-                                                       parts.keeper->left_to_absorb());
-  parts.open_bytes += bytes;
-  // The journal must not take the room that the tables need to catch up.
-  const bool held_back = parts.open_bytes > parts.space.headroom().segment;
-  parts.space.journal_bytes += bytes;
-  parts.run(
-      parts.appender,
-      [&parts, group = std::move(group), pause, held_back] {
-        if (held_back) parts.keeper->await_absorption();
-        std::this_thread::sleep_for(pause);
-        parts.append(*group);
-      },
+  parts_->run(
+      parts_->appender, [&parts = *parts_, group = std::move(group)] { parts.append(*group); },
       std::move(done));
 }
 
-void LevelDbDisk::absorb(Segment segment, Callback<DiskError> done) {
-  Parts& parts = *parts_;
-  parts.absorbing_bytes = std::exchange(parts.open_bytes, 0);
-  auto finish = [&parts, bytes = parts.absorbing_bytes,
-                 report = parts.on_loop(std::move(done))](DiskError error) mutable {
-    parts.space.journal_bytes -= bytes;
-    report(std::move(error));
-  };
-  boost::asio::post(
-      parts.appender, [&parts, segment = std::move(segment), finish = std::move(finish)]() mutable {
-        parts.keeper->absorb(std::move(segment), parts.journal->close_segment(), std::move(finish));
-      });
+void LevelDbDisk::absorb(Callback<DiskError> done) {
+  parts_->keeper->absorb(parts_->on_loop(std::move(done)));
 }
 
 void LevelDbDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) {
+  if (parts_->read_in_haste(lookups)) {
+    return parts_->post([lookups = std::move(lookups), done = std::move(done)]() mutable {
+      done(std::nullopt, std::move(lookups));
+    });
+  }
   parts_->run(
-      parts_->reader, [&tables = *parts_->tables](std::vector<Lookup>& all) { tables.read(all); },
+      parts_->reader,
+      [&overlay = parts_->overlay](std::vector<Lookup>& all) {
+        for (Lookup& lookup : all) overlay.read(lookup);
+      },
       std::move(done), std::move(lookups));
 }
 
 void LevelDbDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPage> done) {
   parts_->run(
       parts_->scanner,
-      [&tables = *parts_->tables, span = std::move(span), budget](ScanPage& page) {
-        page = tables.scan(span, budget);
+      [&overlay = parts_->overlay, span = std::move(span), budget](ScanPage& page) {
+        page = overlay.scan(span, budget);
       },
       std::move(done), ScanPage());
 }
@@ -297,8 +326,16 @@ Room LevelDbDisk::room() const {
   return parts_->space.room();
 }
 
+bool LevelDbDisk::lagging() const {
+  return parts_->keeper->rhythm().lagging(parts_->backlog.load());
+}
+
+std::uint64_t LevelDbDisk::arrears() const {
+  return parts_->keeper->arrears();
+}
+
 std::uint64_t LevelDbDisk::approximate_bytes() const {
-  return parts_->space.data_bytes;
+  return parts_->space.data_bytes + parts_->backlog.load().approximate_bytes();
 }
 
 }  // namespace gyre

@@ -1,33 +1,18 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <thread>
 
 #include "ring/support/time.hpp"
 
-// When writes outrun compaction, these brakes slow them smoothly. Without them writes run at full
-// speed into a limit, and then stop for seconds.
 namespace gyre {
 
-// Before appending `bytes` to a journal that holds `debt` bytes which the tables lack. The rate
-// halves with each step of debt, so it settles at whatever the tables take.
-inline Duration append_pause(std::size_t bytes, double debt) {
-  constexpr double kMiB = 1 << 20;
-  constexpr double kFreeDebt = 80 * kMiB;
-  constexpr double kStep = 20 * kMiB;
-  constexpr double kFirstBytesPerMicrosecond = 256;
-  if (debt < kFreeDebt) return {};
-  const double rate = kFirstBytesPerMicrosecond * std::exp2((kFreeDebt - debt) / kStep);
-  return Duration(std::llround(std::min(static_cast<double>(bytes) / rate, 500'000.0)));
-}
-
-// After each bulk write. LevelDB stops all writes at twelve level-0 files, and its own brake, a
+// Before each bulk write. LevelDB stops all writes at twelve level-0 files, and its own brake, a
 // millisecond for each write, is not felt by large ones.
 inline Duration bulk_write_pause(int level0_files) {
   constexpr int kUsualFiles = 6;
-  return std::max(level0_files - kUsualFiles, 0) * 50ms;
+  return std::max(level0_files - kUsualFiles, 0) * 20ms;
 }
 
 // Bulk work offers its core to others this often. Else, when all cores are busy, a command's

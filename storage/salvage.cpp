@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/crc.hpp>
 #include <boost/endian/conversion.hpp>
 
+#include "storage/crc32c.hpp"
+#include "storage/disk.hpp"
 #include "storage/key_order.hpp"
-#include "storage/ledger.hpp"
 
 // A table is data blocks, a filter block, a block that names the filter, an index block and a
 // footer. Each block is followed by a compression type (always zero here) and a checksum of both.
@@ -22,16 +22,12 @@ constexpr std::size_t kSequenceBytes = 8;  // They end each key in a table.
 constexpr std::string_view kTableMagic = "\x57\xFB\x80\x8B\x24\x75\x47\xDB";
 constexpr char kLastByteOfFilter = 11;
 
-using Crc32c = boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true>;
-
-std::uint32_t stored_form(const Crc32c& crc) {
-  return std::rotr(static_cast<std::uint32_t>(crc.checksum()), 15) + 0xA282EAD8U;
+std::uint32_t stored_form(std::uint32_t crc) {
+  return std::rotr(crc, 15) + 0xA282EAD8U;
 }
 
 std::uint32_t checksum_of(std::string_view bytes) {
-  Crc32c crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return stored_form(crc);
+  return stored_form(leveldb::crc32c::Extend(0, bytes.data(), bytes.size()));
 }
 
 template <std::size_t Bytes = 4>
@@ -75,9 +71,9 @@ Block block_at(std::string_view table, Handle handle) {
 
 // Finds a block's end by its checksum alone.
 Block block_at_front(std::string_view bytes) {
-  Crc32c crc;
+  std::uint32_t crc = 0;
   for (std::size_t size = 0; size + kTrailerBytes <= bytes.size(); ++size) {
-    crc.process_byte(static_cast<unsigned char>(bytes[size]));
+    crc = leveldb::crc32c::Extend(crc, &bytes[size], 1);
     if (bytes[size] == 0 && stored_form(crc) == number_at(bytes, size + 1)) {
       return bytes.substr(0, size);
     }

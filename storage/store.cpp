@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "storage/backlog.hpp"
-
 namespace gyre {
 namespace {
 
@@ -16,11 +14,8 @@ constexpr std::size_t kMostWaiters = 200'000;
 
 Store::Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
              Callback<std::string> on_failure)
-    : disk_(disk),
-      segment_bytes_(segment_bytes),
-      defer_(std::move(defer)),
-      on_failure_(std::move(on_failure)),
-      backlog_(std::make_shared<Backlog>()) {
+    : disk_(disk), defer_(std::move(defer)), on_failure_(std::move(on_failure)) {
+  disk_.limit_segments(segment_bytes);
   disk_.watch_stalls([this](const std::string& cause) {
     for (auto& reclaim : std::exchange(reclaims_, {})) {
       if (!failed_) reclaim.done(cause);
@@ -29,9 +24,13 @@ Store::Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
 }
 
 Store::Sequence Store::written() {
-  urgent_ = true;
+  open_.due = true;
   flush_soon();
   return open_number_;
+}
+
+void Store::hurry() {
+  if (!open_.group.empty()) written();
 }
 
 void Store::when_synced(Sequence sequence, Task task) {
@@ -43,18 +42,25 @@ void Store::when_synced(Sequence sequence, Task task) {
   pending.waiters.push_back(std::move(task));
 }
 
+void Store::when_all_synced(Task task) {
+  hurry();
+  when_synced(last_write(), std::move(task));
+}
+
 void Store::allow_split() {
   if (open_.group.bytes().size() <= disk_.headroom().segment / 2) return;
+  hurry();
   closed_bytes_ += open_.group.bytes().size();
   closed_.push_back(std::exchange(open_, {}));
   ++open_number_;
 }
 
-void Store::when_absorbed(Sequence sequence, Task task) {
-  if (failed_) return;
-  if (sequence <= absorbed_) return task();
-  awaiting_tables_.emplace_back(sequence, std::move(task));
-  flush_soon();
+void Store::forget_loss(std::uint64_t number) {
+  when_all_synced([this, number] {
+    disk_.absorb([this, number](const DiskError& error) {
+      if (survived(error)) disk_.forget_loss(number);
+    });
+  });
 }
 
 void Store::read(Lookup lookup, Callback<Lookup> done) {
@@ -64,26 +70,21 @@ void Store::read(Lookup lookup, Callback<Lookup> done) {
 }
 
 void Store::scan(KeySpan span, std::size_t budget, Callback<ScanPage> done) {
-  auto deliver = [this, begin = span.begin, budget, older = absorbing_, newer = backlog_,
-                  done = std::move(done)](const DiskError& error, ScanPage page) mutable {
-    if (!survived(error)) return;
-    if (older) overlay(page, begin, budget, *older);
-    if (!newer->empty()) overlay(page, begin, budget, *newer);
-    done(std::move(page));
-  };
-  disk_.scan(std::move(span), budget, std::move(deliver));
+  disk_.scan(std::move(span), budget,
+             [this, done = std::move(done)](const DiskError& error, ScanPage page) mutable {
+               if (survived(error)) done(std::move(page));
+             });
 }
 
 void Store::reclaim(KeySpan span, Callback<DiskError> done) {
   if (failed_) return;
   reclaims_.push_back({last_write(), std::move(span), std::move(done)});
-  begin_reclaims();
-  flush_soon();
+  when_all_synced([this] { begin_reclaims(); });
 }
 
 void Store::begin_reclaims() {
   for (auto& reclaim : std::exchange(reclaims_, {})) {
-    if (reclaim.after <= absorbed_) {
+    if (reclaim.after <= synced_) {
       disk_.reclaim(std::move(reclaim.span), std::move(reclaim.done));
     } else {
       reclaims_.push_back(std::move(reclaim));
@@ -93,28 +94,18 @@ void Store::begin_reclaims() {
 
 Headroom Store::headroom() const {
   Headroom left = disk_.headroom();
-  const std::uint64_t unwritten = queued_bytes() + syncing_bytes_;
+  const std::uint64_t unwritten = queued_bytes() + syncing_->bytes().size();
   left.growth -= std::min(left.growth, unwritten);
   left.rewrite -= std::min(left.rewrite, unwritten);
   return left;
 }
 
-bool Store::lagging() const {
-  // Tables that are short of room may wait for that very work.
-  return absorbing_ && backlog_->bytes() >= segment_bytes_ && room() == Room::ample;
-}
-
 bool Store::behind() const {
-  return queued_bytes() + backlog_->bytes() > kBehindBytes;
+  return queued_bytes() + disk_.arrears() > kBehindBytes;
 }
 
 bool Store::congested() const {
-  return queued_bytes() + backlog_->bytes() > kCongestedBytes || waiters_ > kMostWaiters;
-}
-
-std::uint64_t Store::approximate_bytes() const {
-  return disk_.approximate_bytes() + backlog_->journal_bytes() +
-         (absorbing_ ? absorbing_->journal_bytes() : 0);
+  return queued_bytes() + disk_.arrears() > kCongestedBytes || waiters_ > kMostWaiters;
 }
 
 void Store::fail(const std::string& cause) {
@@ -132,34 +123,28 @@ void Store::flush_soon() {
     flush_deferred_ = false;
     if (failed_) return;
     const bool appending = synced_ + 1 < next_to_append();
-    if (!appending) {
-      absorb_if_due();
-      flush_writes();
-    }
+    if (!appending) flush_writes();
     flush_reads();
   });
 }
 
 void Store::flush_writes() {
   Pending& next = closed_.empty() ? open_ : closed_.front();
-  if (closed_.empty() && !std::exchange(urgent_, false)) return;
-  if (next.group.empty()) return;
-  // The copy takes no more memory than it needs, and the open group keeps its room.
-  auto group = std::make_shared<const Group>(next.group);
+  if (!next.due) return;
+  // The two buffers take turns.
+  std::swap(*syncing_, next.group);
   syncing_waiters_.swap(next.waiters);
-  syncing_bytes_ = group->bytes().size();
   if (closed_.empty()) {
-    open_.group.clear();
+    open_.due = false;
     ++open_number_;
   } else {
     closed_.pop_front();
-    closed_bytes_ -= syncing_bytes_;
+    closed_bytes_ -= syncing_->bytes().size();
   }
-  disk_.append(group, [this, group](const DiskError& error) {
+  disk_.append(syncing_, [this](const DiskError& error) {
     if (!survived(error)) return;
     ++synced_;
-    syncing_bytes_ = 0;
-    backlog_->add(group);
+    syncing_->clear();
     flush_soon();
     for (auto& waiter : syncing_waiters_) {
       if (!failed_) waiter();
@@ -169,39 +154,11 @@ void Store::flush_writes() {
   });
 }
 
-void Store::absorb_if_due() {
-  const bool wanted = std::any_of(awaiting_tables_.begin(), awaiting_tables_.end(),
-                                  [&](const auto& waiting) { return waiting.first <= synced_; });
-  const bool due = wanted || (!reclaims_.empty() && reclaims_.front().after <= synced_) ||
-                   backlog_->bytes() >= segment_bytes_ ||
-                   backlog_->journal_bytes() >= disk_.headroom().segment;
-  if (absorbing_ || !due) return;
-  absorbing_ = std::exchange(backlog_, std::make_shared<Backlog>());
-  disk_.absorb(absorbing_->segment(), [this, through = synced_](const DiskError& error) {
-    if (!survived(error)) return;
-    absorbed_ = through;
-    absorbing_.reset();
-    begin_reclaims();
-    flush_soon();
-    for (auto& [sequence, task] : std::exchange(awaiting_tables_, {})) {
-      when_absorbed(sequence, std::move(task));
-    }
-  });
-}
-
-std::optional<Edit> Store::find_in_backlogs(std::string_view key) {
-  const auto edit = backlog_->find(key);
-  return edit || !absorbing_ ? edit : absorbing_->find(key);
-}
-
 void Store::flush_reads() {
   if (lookups_.empty()) return;
-  for (auto& lookup : lookups_) {
-    for (const auto& key : lookup.keys) lookup.recent.push_back(find_in_backlogs(key));
-  }
   disk_.read(
       std::exchange(lookups_, {}),
-      [this, readers = std::exchange(readers_, {}), kept_alive = std::pair(backlog_, absorbing_)](
+      [this, readers = std::exchange(readers_, {})](
           const DiskError& error, std::vector<Lookup> found) mutable {
         for (std::size_t i = 0; i < readers.size() && survived(error); ++i) {
           readers[i](std::move(found[i]));

@@ -12,11 +12,6 @@
 
 namespace gyre {
 
-class Backlog;
-
-// A larger segment costs memory (up to three are held) and time to restart. It saves compaction.
-inline constexpr std::size_t kDefaultSegmentBytes = std::size_t{64} << 20U;
-
 // Group commit over a Disk: the writes made while one fsync runs share the next. Writes reach the
 // journal in order, and those made by one task reach it together, but for allow_split().
 // Event-loop thread only.
@@ -39,11 +34,15 @@ class Store {
     return written();
   }
 
-  Sequence put_lazily(std::string_view key, const Record& record) {
-    open_.group.put(key, record);
+  // Starts no append: the write goes with the next one, or at hurry(). when_synced() only waits
+  // for it, while when_all_synced() and reclaim() hurry.
+  template <typename Value>
+  Sequence put_lazily(std::string_view key, const Value& value) {
+    open_.group.put(key, value);
     return open_number_;
   }
-  void hurry() { written(); }
+
+  void hurry();
 
   Sequence erase(std::string_view key) {
     open_.group.erase(key);
@@ -60,10 +59,7 @@ class Store {
 
   // Runs `task` once that group survives power loss; at once if it does already.
   void when_synced(Sequence sequence, Task task);
-  void when_all_synced(Task task) {
-    hurry();
-    when_synced(last_write(), std::move(task));
-  }
+  void when_all_synced(Task task);
 
   // Sees the writes synced before this call; may miss others. `done` runs later.
   void read(Lookup lookup, Callback<Lookup> done);
@@ -84,13 +80,11 @@ class Store {
   void watch_losses(Callback<const Loss&> on_loss) { disk_.watch_losses(std::move(on_loss)); }
 
   // Waits until the tables have all so far, or a restart would meet a damaged journal again.
-  void forget_loss(std::uint64_t number) {
-    when_absorbed(last_write(), [this, number] { disk_.forget_loss(number); });
-  }
+  void forget_loss(std::uint64_t number);
 
-  // A whole segment waits for the one that the tables are taking in. Bulk work that went on would
-  // only take more memory.
-  bool lagging() const;
+  // Bulk work that went on would only slow other writes. Tables that are short of room may wait
+  // for that very work.
+  bool lagging() const { return disk_.lagging() && room() == Room::ample; }
 
   // The tables are so far behind that no new write should be begun.
   bool behind() const;
@@ -98,7 +92,7 @@ class Store {
   // So much is waiting for the disk that nothing more should be admitted.
   bool congested() const;
 
-  std::uint64_t approximate_bytes() const;
+  std::uint64_t approximate_bytes() const { return disk_.approximate_bytes(); }
 
   // For callers that find stored bytes they cannot decode.
   void fail(const std::string& cause);
@@ -107,6 +101,7 @@ class Store {
   struct Pending {
     Group group;
     std::vector<Task> waiters;
+    bool due = false;  // Not all of its writes are lazy.
   };
 
   struct Reclaim {
@@ -119,16 +114,12 @@ class Store {
   Sequence next_to_append() const { return open_number_ - closed_.size(); }
   std::size_t queued_bytes() const { return closed_bytes_ + open_.group.bytes().size(); }
   void begin_reclaims();
-  void when_absorbed(Sequence sequence, Task task);
   void flush_soon();
   void flush_writes();
-  void absorb_if_due();
   void flush_reads();
-  std::optional<Edit> find_in_backlogs(std::string_view key);
   bool survived(const DiskError& error);
 
   Disk& disk_;
-  std::size_t segment_bytes_;
   Callback<Task> defer_;
   Callback<std::string> on_failure_;
 
@@ -136,21 +127,15 @@ class Store {
   std::deque<Pending> closed_;  // Split off, and ahead of the open group.
   std::size_t closed_bytes_ = 0;
   std::size_t waiters_ = 0;  // For all groups.
+  std::shared_ptr<Group> syncing_ = std::make_shared<Group>();
   std::vector<Task> syncing_waiters_;
   Sequence open_number_ = 1;
   Sequence synced_ = 0;
-  std::size_t syncing_bytes_ = 0;
-
-  std::shared_ptr<Backlog> backlog_;
-  std::shared_ptr<Backlog> absorbing_;  // Older. Null unless the disk is at it.
-  Sequence absorbed_ = 0;
-  std::vector<std::pair<Sequence, Task>> awaiting_tables_;
-  std::vector<Reclaim> reclaims_;  // Waiting for the tables to have the writes before them.
+  std::vector<Reclaim> reclaims_;  // Waiting for the writes before them.
 
   std::vector<Lookup> lookups_;
   std::vector<Callback<Lookup>> readers_;
   bool flush_deferred_ = false;
-  bool urgent_ = false;
   bool failed_ = false;
 };
 

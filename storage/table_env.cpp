@@ -135,7 +135,12 @@ class TableEnv::Output final : public leveldb::WritableFile {
     // A manifest must not outlast the directory entries of the tables that it names.
     if (is_manifest(path_)) env_.guard([&] { sync_directory(path_.parent_path()); });
     write_out();
-    return env_.guard([&] { file_.sync(); });  // Fails if either of those did.
+    // This fails if either of those did.
+    return env_.guard([&] {
+      file_.sync();
+      const std::lock_guard lock(env_.mutex_);
+      if (is_manifest(path_)) env_.manifest_ = {path_, size_};
+    });
   }
 
  private:
@@ -189,6 +194,11 @@ void TableEnv::throw_write_failure() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+TableEnv::Manifest TableEnv::manifest() const {
+  const std::lock_guard lock(mutex_);
+  return manifest_;
+}
+
 std::vector<std::string> TableEnv::tables_read() const {
   std::multimap<std::int64_t, std::string, std::greater<>> by_time;
   const std::lock_guard lock(mutex_);
@@ -212,8 +222,10 @@ Status TableEnv::NewRandomAccessFile(const std::string& name, leveldb::RandomAcc
   const auto last_read =
       std::make_shared<std::atomic<std::int64_t>>(std::numeric_limits<std::int64_t>::max());
   return status_of([&] {
-    const std::lock_guard lock(mutex_);
-    const auto& shared = last_reads_.try_emplace(name, last_read).first->second;
+    Haste::forbid();
+    std::unique_lock lock(mutex_);
+    const auto shared = last_reads_.try_emplace(name, last_read).first->second;
+    lock.unlock();
     require_present(name);
     *file = new TableInput(name, shared);
   });

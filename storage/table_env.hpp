@@ -37,6 +37,13 @@ class TableEnv final : public leveldb::EnvWrapper {
   // Throws what the first failed write threw, if there was one.
   void throw_write_failure() const;
 
+  // The manifest that this opening writes, and how much of it is synced.
+  struct Manifest {
+    std::string path;
+    std::uint64_t size = 0;
+  };
+  Manifest manifest() const;
+
   // The paths of the tables that have been read, the most recent first.
   std::vector<std::string> tables_read() const;
 
@@ -60,6 +67,7 @@ class TableEnv final : public leveldb::EnvWrapper {
   const std::atomic<bool>& stopped_;
   mutable std::mutex mutex_;
   std::exception_ptr failure_;
+  Manifest manifest_;
   std::map<std::string, std::shared_ptr<std::atomic<std::int64_t>>> last_reads_;
   std::unique_ptr<Background> background_;
 };

@@ -8,13 +8,10 @@
 #include <sstream>
 
 #include "storage/key_order.hpp"
-#include "storage/ledger.hpp"
 #include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
-
-constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
 struct Silence final : leveldb::Logger {
   void Logv(const char* /*format*/, std::va_list /*arguments*/) override {}
@@ -61,12 +58,12 @@ TableSet::TableSet(const std::filesystem::path& directory, Mode mode,
   options.create_if_missing = mode == Mode::create;
   options.paranoid_checks = true;
   options.filter_policy = bloom_.get();
-  // Small, uncompressed blocks: a point read verifies and searches a whole block.
-  options.block_size = 1024;
+  // Small, uncompressed blocks: a point read verifies and searches a whole block. Smaller ones
+  // would need too much memory for their index.
+  options.block_size = 2048;
   options.compression = leveldb::kNoCompression;
-  // A level-0 file for each segment, and small others. With larger ones LevelDB puts each new file
-  // in level 1, and at once merges it into the rest instead of gathering four.
-  options.write_buffer_size = std::size_t{mode == Mode::frozen ? 1024U : 128U} << 20U;
+  // Only flush() ends a memtable.
+  options.write_buffer_size = std::size_t{1} << 30U;
   options.max_file_size = std::size_t{4} << 20U;
   options.max_open_files = open_file_limit();
   if (mode == Mode::rebuild) check_write(leveldb::RepairDB(directory.string(), options));
@@ -140,32 +137,22 @@ void TableSet::write(leveldb::WriteBatch* batch) {
   check_write(db_->Write({}, batch));
 }
 
-// In key order, which costs LevelDB a fraction of random inserts.
-void TableSet::insert(const Segment& segment, absl::FunctionRef<void(double)> between_batches) {
+void TableSet::insert(Edits edits) {
   leveldb::WriteBatch batch;
   Courtesy courtesy;
-  std::size_t unreported = 0;
-  const auto edits = net_effect(segment);
-  for (std::size_t i = 0; i < edits.size(); ++i) {
-    const auto& [key, value] = edits[i];
-    if (is_note(key)) continue;
-    if (value) {
-      batch.Put(slice_of(key), slice_of(*value));
-    } else if (get(key)) {
+  edits([&](const Edit& edit) {
+    if (edit.value) {
+      batch.Put(slice_of(edit.key), slice_of(*edit.value));
+    } else if (get(edit.key)) {
       // A deletion that hides nothing can sink to the last level, where no compaction drops it.
-      batch.Delete(slice_of(key));
+      batch.Delete(slice_of(edit.key));
     }
     const std::size_t bytes = batch.ApproximateSize();
-    if (bytes < Courtesy::kBytesPerTurn) continue;
+    if (bytes < Courtesy::kBytesPerTurn) return;
     write(&batch);
     batch.Clear();
     courtesy.count(bytes);
-    unreported += bytes;
-    if (unreported < kBatchBytes) continue;
-    unreported = 0;
-    env_.throw_write_failure();
-    between_batches(static_cast<double>(i) / static_cast<double>(edits.size()));
-  }
+  });
   write(&batch);
 }
 

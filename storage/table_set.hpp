@@ -23,7 +23,7 @@ namespace gyre {
 class TableSet {
  public:
   enum class Mode : std::uint8_t {
-    frozen,  // Changes no file: what is inserted stays in memory.
+    frozen,  // Changes no file.
     writable,
     create,   // Writable, and makes an empty set if there is none.
     rebuild,  // Writable, and first lists the tables anew from the files that are there.
@@ -40,8 +40,11 @@ class TableSet {
   // The size on record for each table, by file name.
   std::map<std::string, std::uint64_t> files() const;
 
-  // Leaves out notes. Not durable until flush(). `between_batches` gets the share that is done.
-  void insert(const Segment& segment, absl::FunctionRef<void(double)> between_batches);
+  // Passes edits to its argument in key order, which costs LevelDB a fraction of random inserts.
+  using Edits = absl::FunctionRef<void(absl::FunctionRef<void(const Edit&)>)>;
+
+  // These two are not durable until flush().
+  void insert(Edits edits);
   void put(std::string_view key, std::string_view value);
   void flush();
 

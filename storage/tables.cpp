@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <boost/endian/buffers.hpp>
 #include <cstring>
-#include <thread>
 
-#include "storage/pacing.hpp"
 #include "storage/salvage.hpp"
 
 namespace gyre {
@@ -71,11 +69,9 @@ std::string end_of_step(const TableSet& set, const KeySpan& span) {
 
 }  // namespace
 
-Tables::Tables(fs::path directory, Ledger& ledger, Segment inherited,
-               const std::atomic<bool>& stopped)
+Tables::Tables(fs::path directory, Ledger& ledger, const std::atomic<bool>& stopped)
     : directory_(std::move(directory)),
       ledger_(ledger),
-      inherited_(std::move(inherited)),
       stopped_(stopped) {
   if (!ledger_.get(&Facts::created)) {
     const TableSet empty(directory_, Mode::create, stopped_);
@@ -87,7 +83,11 @@ template <typename Action>
 auto Tables::use(Action action) {
   for (;;) {
     if (stopped_) throw Interrupted();
-    std::unique_lock turn(gate_);
+    std::unique_lock turn(gate_, std::try_to_lock);
+    if (!turn) {
+      Haste::forbid();
+      turn.lock();
+    }
     std::shared_lock lock(users_);
     turn.unlock();
     if (!set_) throw std::runtime_error(failure_);
@@ -96,6 +96,7 @@ auto Tables::use(Action action) {
     } catch (const Interrupted&) {
       continue;
     } catch (const Damage& damage) {
+      Haste::forbid();
       const auto opening = openings_;
       lock.unlock();
       reopen(frozen_, &damage, opening);
@@ -130,7 +131,6 @@ void Tables::open(bool frozen) {
         set_.reset();
         set_ = std::make_unique<TableSet>(directory_, Mode::writable, stopped_);
       }
-      set_->insert(inherited_, [](double) {});
       frozen_ = frozen;
       return;
     } catch (const Damage& damage) {
@@ -152,9 +152,16 @@ bool Tables::open_and_verify() {
   boost::endian::little_uint64_buf_t stored(0);
   set_->get(kMarkKey).value_or("").copy(reinterpret_cast<char*>(&stored), sizeof stored);
   mark_ = std::max(mark_, stored.value());
-  if (stored.value() >= ledger_.get(&Facts::mark)) return true;
+  if (stored.value() >= ledger_.get(&Facts::mark) && manifest_has_last_write()) return true;
   lose_everything("the manifest has lost its last records");
   return false;
+}
+
+// A start would replay the writes since the last mark, but an opening in between does not.
+bool Tables::manifest_has_last_write() const {
+  const auto path = current_manifest(directory_);
+  return path.filename() != fs::path(manifest_.path).filename() ||
+         sound_part_of_manifest(readable_content(path)).size() >= manifest_.size;
 }
 
 // LevelDB does this itself only after it has written a new manifest, which needs room.
@@ -205,6 +212,7 @@ void Tables::salvage(const Damage& damage) {
 }
 
 void Tables::lose_everything(const std::string& cause) {
+  manifest_ = {};
   ledger_.update([&](Facts& facts) {
     facts.add_losses({span_of_everything()}, cause);
     facts.mark = 0;
@@ -231,14 +239,10 @@ void Tables::rebuild() {
   ledger_.update([](Facts& facts) { facts.rebuilding = false; });
 }
 
-void Tables::read(std::vector<Lookup>& lookups) {
-  use([&](const TableSet& set) {
-    for (auto& lookup : lookups) {
-      lookup.values.clear();
-      lookup.fill(
-          [&](const std::string& key) { return is_note(key) ? ledger_.note(key) : set.get(key); });
-    }
-  });
+std::optional<std::string> Tables::get(std::string_view key) {
+  if (!is_note(key)) return use([&](const TableSet& set) { return set.get(key); });
+  Haste::forbid();
+  return ledger_.note(key);
 }
 
 ScanPage Tables::scan(const KeySpan& span, std::size_t budget) {
@@ -253,18 +257,14 @@ ScanPage Tables::scan(const KeySpan& span, std::size_t budget) {
   return page;
 }
 
-void Tables::write(const Segment& segment, std::atomic<double>& left) {
+void Tables::write(absl::FunctionRef<void(TableSet&)> fill, bool mark) {
   use([&](TableSet& set) {
     if (frozen_) throw NoRoom("the disk has no room for tables");
-    set.insert(segment, [&](double done) {
-      if (stopped_) throw Interrupted();
-      left = 1 - done;
-      std::this_thread::sleep_for(bulk_write_pause(set.level0_files()));
-    });
-    set.put(kMarkKey, bytes_of(boost::endian::little_uint64_buf_t(++mark_)));
+    fill(set);
+    if (mark) set.put(kMarkKey, bytes_of(boost::endian::little_uint64_buf_t(++mark_)));
     set.flush();
-    ledger_.update([&](Facts& facts) { facts.mark = mark_; });
-    inherited_.clear();
+    manifest_ = set.env().manifest();
+    if (mark) ledger_.update([&](Facts& facts) { facts.mark = mark_; });
     false_alarms_ = 0;
   });
 }
@@ -280,8 +280,7 @@ std::string Tables::compact_some(const KeySpan& span) {
 
 void Tables::tend() {
   use([](TableSet& set) { set.check_background(); });
-  std::atomic<double> left;
-  if (ledger_.get(&Facts::mark) == 0) write({}, left);
+  if (ledger_.get(&Facts::mark) == 0) write([](TableSet&) {}, true);
 }
 
 void Tables::shorten_manifest() {
@@ -294,11 +293,11 @@ void Tables::shorten_manifest() {
 }
 
 std::uint64_t Tables::bytes_in(const KeySpan& span) {
-  return use([&](const TableSet& set) {
-    std::uint64_t bytes = set.bytes_in(span);
-    for (const auto& group : inherited_) bytes += group->bytes().size();
-    return bytes;
-  });
+  return use([&](const TableSet& set) { return set.bytes_in(span); });
+}
+
+int Tables::level0_files() {
+  return use([](const TableSet& set) { return set.level0_files(); });
 }
 
 void Tables::freeze() {

@@ -17,19 +17,17 @@ namespace gyre {
 // the rest, reopens the set and tries again. Methods throw NoRoom or std::runtime_error.
 class Tables {
  public:
-  // `inherited` is what the journal held at opening. It is readable at once, and durable after
-  // the first write().
-  Tables(std::filesystem::path directory, Ledger& ledger, Segment inherited,
-         const std::atomic<bool>& stopped);
+  Tables(std::filesystem::path directory, Ledger& ledger, const std::atomic<bool>& stopped);
 
-  // Any thread.
-  void read(std::vector<Lookup>& lookups);
+  // Any thread. They find notes too. In Haste, get() throws where it would wait or salvage.
+  std::optional<std::string> get(std::string_view key);
   ScanPage scan(const KeySpan& span, std::size_t budget);
 
   // The rest are for one thread. LevelDB can crash if a flush fails during a compact().
 
-  // Returns once the segment survives power loss. `left` follows the share not yet written.
-  void write(const Segment& segment, std::atomic<double>& left);
+  // Returns once what `fill` inserted survives power loss. It may run more than once. Only a later
+  // mark lets the next start see that a write is missing.
+  void write(absl::FunctionRef<void(TableSet&)> fill, bool mark);
 
   // Compacts the front of `span`, for a second or so, and returns the key that it reached.
   std::string compact_some(const KeySpan& span);
@@ -41,6 +39,7 @@ class Tables {
   void shorten_manifest();
 
   std::uint64_t bytes_in(const KeySpan& span);
+  int level0_files();
 
   // Frozen tables can only be read. They are so when an opening finds no room, and after freeze(),
   // which must follow a NoRoom and gives back the space of unfinished files.
@@ -55,6 +54,7 @@ class Tables {
               std::optional<std::uint64_t> only_opening = std::nullopt);
   void open(bool frozen);
   bool open_and_verify();
+  bool manifest_has_last_write() const;
   void remove_strays();
   void salvage(const Damage& damage);
   void lose_everything(const std::string& cause);
@@ -62,7 +62,6 @@ class Tables {
 
   std::filesystem::path directory_;
   Ledger& ledger_;
-  Segment inherited_;
   const std::atomic<bool>& stopped_;
 
   std::mutex gate_;  // Held while reopening, so that a stream of readers cannot put that off.
@@ -72,6 +71,7 @@ class Tables {
   std::uint64_t openings_ = 0;
   std::atomic<bool> frozen_ = false;
   std::uint64_t mark_ = 0;
+  TableEnv::Manifest manifest_;  // As the last write left it.
   int false_alarms_ = 0;
 };
 
