@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-thread_local std::optional<std::size_t> bytes_left_in_haste;
+thread_local std::optional<std::size_t> bytes_left_without_waiting;
 
 std::string describe(int error, const char* action, const fs::path& path) {
   return fmt::format("cannot {} {}: {}", action, path.string(),
@@ -33,16 +33,16 @@ void check(bool succeeded, const char* action, const fs::path& path) {
 
 }  // namespace
 
-Haste::Haste(std::size_t bytes) {
-  bytes_left_in_haste = bytes;
+NoWaiting::NoWaiting(std::size_t bytes) {
+  bytes_left_without_waiting = bytes;
 }
 
-Haste::~Haste() {
-  bytes_left_in_haste.reset();
+NoWaiting::~NoWaiting() {
+  bytes_left_without_waiting.reset();
 }
 
-bool Haste::active() {
-  return bytes_left_in_haste.has_value();
+bool NoWaiting::active() {
+  return bytes_left_without_waiting.has_value();
 }
 
 File::File(fs::path path, int flags)
@@ -63,7 +63,7 @@ std::uint64_t File::size() const {
 }
 
 std::size_t File::read(std::uint64_t offset, char* into, std::size_t count) const {
-  if (auto& left = bytes_left_in_haste) {
+  if (auto& left = bytes_left_without_waiting) {
     const iovec part{into, count};
     if (count > *left || ::preadv2(descriptor_, &part, 1, static_cast<off_t>(offset),
                                    RWF_NOWAIT) != static_cast<ssize_t>(count)) {

@@ -22,24 +22,24 @@ struct Damage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A read was in haste, and would have had to wait.
+// A read under NoWaiting would have had to wait.
 struct WouldBlock : std::runtime_error {
   WouldBlock() : std::runtime_error("the read would have to wait") {}
 };
 
 // While one lives, this thread reads only from the page cache, and only so many bytes in all.
 // Beyond that File::read() throws WouldBlock.
-class Haste {
+class NoWaiting {
  public:
-  explicit Haste(std::size_t bytes);
-  ~Haste();
-  Haste(const Haste&) = delete;
-  Haste& operator=(const Haste&) = delete;
+  explicit NoWaiting(std::size_t bytes);
+  ~NoWaiting();
+  NoWaiting(const NoWaiting&) = delete;
+  NoWaiting& operator=(const NoWaiting&) = delete;
 
   static bool active();
 
   // For whatever else may wait.
-  static void forbid() {
+  static void check() {
     if (active()) throw WouldBlock();
   }
 };

@@ -25,8 +25,8 @@ constexpr std::size_t kMeasureBytes = std::size_t{128} << 10U;
 
 // The most that the event loop reads by itself in one turn: about half a millisecond's work. For
 // less, waking a thread and being woken by it costs more than the reads.
-constexpr std::size_t kMostKeysInHaste = 320;
-constexpr std::size_t kMostBytesInHaste = std::size_t{1} << 20U;
+constexpr std::size_t kMostInlineKeys = 320;
+constexpr std::size_t kMostInlineBytes = std::size_t{1} << 20U;
 
 template <typename Action>
 DiskError attempt(Action action) {
@@ -72,11 +72,11 @@ struct LevelDbDisk::Parts final : Overlay::Media {
   }
 
   void lose(const KeySpan& span, const std::string& cause) override {
-    Haste::forbid();
+    NoWaiting::check();
     ledger.update([&](Facts& facts) { facts.add_losses({span}, cause); });
   }
 
-  bool read_in_haste(std::vector<Lookup>& lookups);
+  bool read_without_waiting(std::vector<Lookup>& lookups);
   void append(const Group& group);
   void forget_losses();
 
@@ -217,11 +217,11 @@ void LevelDbDisk::Parts::append(const Group& group) {
 }
 
 // Returns whether it got through. If not, it keeps the values that it has read.
-bool LevelDbDisk::Parts::read_in_haste(std::vector<Lookup>& lookups) {
+bool LevelDbDisk::Parts::read_without_waiting(std::vector<Lookup>& lookups) {
   std::size_t keys = 0;
   for (const Lookup& lookup : lookups) keys += lookup.keys.size();
-  if (keys > kMostKeysInHaste) return false;
-  const Haste haste(kMostBytesInHaste);
+  if (keys > kMostInlineKeys) return false;
+  const NoWaiting no_waiting(kMostInlineBytes);
   // A reader meets any real error again, and deals with it.
   return !attempt([&] {
     for (Lookup& lookup : lookups) overlay.read(lookup);
@@ -273,7 +273,7 @@ void LevelDbDisk::absorb(Callback<DiskError> done) {
 }
 
 void LevelDbDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) {
-  if (parts_->read_in_haste(lookups)) {
+  if (parts_->read_without_waiting(lookups)) {
     return parts_->post([lookups = std::move(lookups), done = std::move(done)]() mutable {
       done(std::nullopt, std::move(lookups));
     });

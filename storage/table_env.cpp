@@ -222,7 +222,7 @@ Status TableEnv::NewRandomAccessFile(const std::string& name, leveldb::RandomAcc
   const auto last_read =
       std::make_shared<std::atomic<std::int64_t>>(std::numeric_limits<std::int64_t>::max());
   return status_of([&] {
-    Haste::forbid();
+    NoWaiting::check();
     std::unique_lock lock(mutex_);
     const auto shared = last_reads_.try_emplace(name, last_read).first->second;
     lock.unlock();

@@ -85,7 +85,7 @@ auto Tables::use(Action action) {
     if (stopped_) throw Interrupted();
     std::unique_lock turn(gate_, std::try_to_lock);
     if (!turn) {
-      Haste::forbid();
+      NoWaiting::check();
       turn.lock();
     }
     std::shared_lock lock(users_);
@@ -96,7 +96,7 @@ auto Tables::use(Action action) {
     } catch (const Interrupted&) {
       continue;
     } catch (const Damage& damage) {
-      Haste::forbid();
+      NoWaiting::check();
       const auto opening = openings_;
       lock.unlock();
       reopen(frozen_, &damage, opening);
@@ -241,7 +241,7 @@ void Tables::rebuild() {
 
 std::optional<std::string> Tables::get(std::string_view key) {
   if (!is_note(key)) return use([&](const TableSet& set) { return set.get(key); });
-  Haste::forbid();
+  NoWaiting::check();
   return ledger_.note(key);
 }
 

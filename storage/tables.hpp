@@ -19,7 +19,7 @@ class Tables {
  public:
   Tables(std::filesystem::path directory, Ledger& ledger, const std::atomic<bool>& stopped);
 
-  // Any thread. They find notes too. In Haste, get() throws where it would wait or salvage.
+  // Any thread. They find notes too. Under NoWaiting, get() throws where it would wait or salvage.
   std::optional<std::string> get(std::string_view key);
   ScanPage scan(const KeySpan& span, std::size_t budget);
 

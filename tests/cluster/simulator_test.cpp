@@ -63,7 +63,8 @@ TEST_CASE("damage loses, reverts and revives entries, but spares notes and the j
       bench.write(key, "new");
     }
     bench.write("erased", std::nullopt);
-    bench.reopen();
+    bench.disk->absorb([](const DiskError&) {});
+    bench.run_for(1s);
     bench.write("journaled", "newest");
     bench.disk->damage({"a", "o"}, Notice::at_once);
     for (const char* key : {"changed", "erased", "journaled", "n/note", "outside"}) {

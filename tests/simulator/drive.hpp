@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -34,14 +35,30 @@ struct Drive {
     std::uint64_t reclaims = 0;
   };
 
-  Platter platter;
+  // What a SimDisk keeps its data in. The notes are in the tables.
+  struct Files {
+    Platter tables;
+    std::array<std::string, 2> journal;
+    std::uint64_t checkpoint = 1;
+
+    std::string& segment(std::uint64_t number) { return journal[number % journal.size()]; }
+  };
+
+  Files files;
+  Platter platter;  // What the files should hold. Tests may alter it: the next run then has that.
   Room room = Room::ample;
   Headroom headroom;
   std::vector<Damage> damages;
   Counts counts;
   std::function<void(const Edit&)> on_edit;  // As it reaches the platter. May be empty.
 
-  void write(const Group& group, Random& random);
+  void write(const Group& group, std::uint64_t segment, Random& random);
+
+  // Makes the files hold the platter, if that was altered from outside.
+  void adopt_alterations();
+
+  // As damage(), for the tables alone. What is still in the journal is written to them again.
+  void damage_tables(const KeySpan& span, Random& random);
 
   // Leaves each entry of `span` in `entries` as it is, removes it, or puts back a value that it
   // once had, and records the loss. Notes are spared.
@@ -50,6 +67,7 @@ struct Drive {
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> former_values_;
   std::uint64_t losses_ = 0;
+  std::uint64_t digest_ = 0;  // Of the platter, but for alterations.
 };
 
 // Returns the value that the key had.

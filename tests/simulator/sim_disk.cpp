@@ -15,10 +15,20 @@ constexpr Duration kScrubTime = 3s;
 constexpr Duration kMostTimeToForget = 300ms;
 constexpr Duration kRoomInterval = 20ms;
 
+Drive::Files& files_of(Drive& drive) {
+  drive.adopt_alterations();
+  return drive.files;
+}
+
 }  // namespace
 
 SimDisk::SimDisk(Runtime& runtime, Drive& drive)
-    : runtime_(runtime), drive_(drive), tables_(drive.platter) {
+    : runtime_(runtime), drive_(drive), files_(files_of(drive)), backlog_(files_.checkpoint) {
+  for (const auto segment : {files_.checkpoint, files_.checkpoint + 1}) {
+    backlog_.add(files_.segment(segment), {segment, files_.segment(segment).size()});
+  }
+  check_against_platter();
+  runtime_.after(1ms, [this] { keep(); });
   std::erase_if(drive_.damages, [&](const Drive::Damage& damage) {
     return damage.state == State::forgotten && runtime_.random().chance(0.5);
   });
@@ -26,6 +36,19 @@ SimDisk::SimDisk(Runtime& runtime, Drive& drive)
     if (damage.state == State::forgotten) damage.state = State::reported;
     if (damage.state == State::hidden) scrub_later(damage.loss.number, kScrubTime);
   }
+}
+
+void SimDisk::check_against_platter() {
+  auto expected = drive_.platter.begin();
+  for (KeySpan rest = span_of_everything(); !rest.empty();) {
+    ScanPage page = overlay_.scan(rest, std::size_t{64} << 10U);
+    for (const auto& [key, value] : page.entries) {
+      INVARIANT(expected != drive_.platter.end() && expected->first == key);
+      INVARIANT(expected++->second == value);
+    }
+    rest.begin = std::move(page.end);
+  }
+  INVARIANT(expected == drive_.platter.end());
 }
 
 // Other things happen both before the effect and between it and the report, which is given what the
@@ -52,11 +75,13 @@ void SimDisk::when_room(Room least, Task task) {
 void SimDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> done) {
   INVARIANT(!appending_ && !failed_);
   appending_ = true;
+  const Duration pause =
+      room() == Room::ample ? rhythm().pause(backlog_.load(), group->bytes().size()) : 0us;
   auto write = [this, group = std::move(group)] {
-    if (!failing || runtime_.random().chance(0.5)) {
-      drive_.write(*group, runtime_.random());
-      journal_.push_back(group);
-    }
+    const auto segment = backlog_.load().end.segment;
+    if (!failing || runtime_.random().chance(0.5)) drive_.write(*group, segment, runtime_.random());
+    if (!failing) backlog_.add(group->bytes(), {segment, files_.segment(segment).size()});
+    keep();
     return failing;
   };
   auto report = [this, done = std::move(done)](bool failed) mutable {
@@ -64,44 +89,108 @@ void SimDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> don
     failed_ = failed;
     done(failed ? DiskError(kFailure) : std::nullopt);
   };
-  when_room(Room::low, [this, write = std::move(write), report = std::move(report)]() mutable {
-    take_time(least_sync, most_sync, std::move(write), std::move(report));
+  when_room(Room::low, [this, pause, write = std::move(write), report = std::move(report)]() mutable {
+    take_time(least_sync, most_sync + pause, std::move(write), std::move(report));
   });
 }
 
-// In two steps, so that reads and scans meet the tables half written.
-void SimDisk::absorb(Segment segment, Callback<DiskError> done) {
-  INVARIANT(!appending_ && !absorbing_ && !failed_ && std::ranges::equal(segment, journal_));
-  absorbing_ = true;
-  const std::size_t groups = segment.size();
-  auto begin = [this, segment = std::move(segment)] {
-    auto edits = net_effect(segment);
-    const auto share = runtime_.random().below(edits.size() + 1);
-    for (std::size_t i = 0; i < share; ++i) apply_edit(edits[i], tables_);
-    return edits;
-  };
-  auto finish = [this, groups, done = std::move(done)](const std::vector<Edit>& edits) mutable {
-    for (const auto& edit : edits) apply_edit(edit, tables_);
-    journal_.erase(journal_.begin(), journal_.begin() + static_cast<std::ptrdiff_t>(groups));
-    absorbing_ = false;
-    done(std::nullopt);
-  };
-  when_room(runtime_.random().chance(0.5) ? Room::ample : Room::none,
-            [this, begin = std::move(begin), finish = std::move(finish)]() mutable {
-              take_time(5ms, 10ms, std::move(begin), std::move(finish));
-            });
+void SimDisk::absorb(Callback<DiskError> done) {
+  absorptions_.emplace_back(backlog_.want_all(), std::move(done));
+  keep();
+}
+
+Rhythm SimDisk::rhythm() const {
+  return Rhythm::of(segment_bytes_, headroom(), room(), 0);
+}
+
+// Returns whether a segment should be absorbed. One that ends in a failed append stays open.
+bool SimDisk::review() {
+  const auto load = backlog_.load();
+  if (rhythm().should_close(load) && files_.segment(load.end.segment).size() == load.end.offset) {
+    backlog_.reach({load.end.segment + 1, 0});
+  }
+  return !absorbed_to_.empty() || rhythm().should_absorb(backlog_.load());
+}
+
+void SimDisk::keep() {
+  while (!absorptions_.empty() && absorptions_.front().first <= backlog_.oldest()) {
+    runtime_.after(
+        0us, [done = std::move(absorptions_.front().second)]() mutable { done(std::nullopt); });
+    absorptions_.erase(absorptions_.begin());
+  }
+  if (!review() || std::exchange(keeping_, true)) return;
+  when_room(runtime_.random().chance(0.5) ? Room::ample : Room::none, [this] {
+    runtime_.after(runtime_.random().between(1ms, 5ms), [this] {
+      keeping_ = false;
+      if (review()) absorb_some();
+      keep();
+    });
+  });
+}
+
+// In steps, so that reads, scans and power cuts meet the tables half written.
+void SimDisk::absorb_some() {
+  const KeySpan rest{absorbed_to_, span_of_everything().end};
+  const auto step =
+      backlog_.list_closed(rest, runtime_.random().below(backlog_.load().closed_bytes + 1));
+  overlay_.for_each(step, [&](const Edit& edit) { apply_edit(edit, files_.tables); });
+  backlog_.drop_closed({rest.begin, step.end});
+  absorbed_to_ = step.end == rest.end ? "" : step.end;
+  if (!absorbed_to_.empty()) return;
+  backlog_.release();
+  files_.segment(files_.checkpoint++).clear();
+}
+
+// The real keeper has its own thread, and may release a segment that a reader is about to read.
+void SimDisk::maybe_overtake_reader() {
+  if (!reading_ || !keeping_ || room() != Room::ample || !runtime_.random().chance(0.1)) return;
+  reading_ = false;
+  if (review()) absorb_some();
+  reading_ = true;
+}
+
+bool SimDisk::read_journal(const Spot& spot, std::string& value) {
+  maybe_overtake_reader();
+  const std::string& file = files_.journal.at(spot.file);
+  return spot.offset <= file.size() &&
+         file.copy(value.data(), value.size(), spot.offset) == value.size();
+}
+
+std::optional<std::string> SimDisk::get(std::string_view key) {
+  maybe_overtake_reader();
+  find_damage([&](const Loss& loss) { return loss.span.contains(key); });
+  const auto found = files_.tables.find(key);
+  return found == files_.tables.end() ? std::nullopt : std::optional(found->second);
+}
+
+ScanPage SimDisk::scan(const KeySpan& span, std::size_t budget) {
+  maybe_overtake_reader();
+  ScanPage page{.end = span.end};
+  std::size_t bytes = 0;
+  const Platter& tables = files_.tables;
+  for (auto at = tables.lower_bound(span.begin); at != tables.end() && at->first < span.end; ++at) {
+    if (bytes > budget || page.entries.size() == most_page_entries) {
+      page.end = at->first;
+      break;
+    }
+    bytes += at->first.size() + at->second.size();
+    page.entries.push_back({at->first, at->second});
+  }
+  return page;
+}
+
+void SimDisk::lose(const KeySpan& /*span*/, const std::string& /*cause*/) {
+  constexpr bool kJournalIsEverDamaged = false;
+  INVARIANT(kJournalIsEverDamaged);
 }
 
 void SimDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<Lookup>> done) {
-  const auto get = [this](const std::string& key) {
-    find_damage([&](const Loss& loss) { return loss.span.begin <= key && key < loss.span.end; });
-    const auto found = tables_.find(key);
-    return found == tables_.end() ? std::nullopt : std::optional(found->second);
-  };
   take_time(
       50us, 500us,
-      [get, lookups = std::move(lookups)]() mutable {
-        for (auto& lookup : lookups) lookup.fill(get);
+      [this, lookups = std::move(lookups)]() mutable {
+        reading_ = true;
+        for (auto& lookup : lookups) overlay_.read(lookup);
+        reading_ = false;
         return std::move(lookups);
       },
       [done = std::move(done)](std::vector<Lookup> found) mutable {
@@ -113,47 +202,37 @@ void SimDisk::scan(KeySpan span, std::size_t budget, Callback<DiskError, ScanPag
   take_time(
       50us, most_scan,
       [this, span = std::move(span), budget] {
-        ScanPage page{.end = span.end};
-        std::size_t bytes = 0;
-        for (auto at = tables_.lower_bound(span.begin); at != tables_.end() && at->first < span.end;
-             ++at) {
-          if (bytes > budget || page.entries.size() == most_page_entries) {
-            page.end = at->first;
-            break;
-          }
-          bytes += at->first.size() + at->second.size();
-          page.entries.push_back({at->first, at->second});
-        }
+        reading_ = true;
+        ScanPage page = overlay_.scan(span, budget);
+        reading_ = false;
         ++drive_.counts.scans;
-        drive_.counts.scanned_bytes += bytes;
-        find_damage([&](const Loss& loss) {
-          return loss.span.begin < page.end && span.begin < loss.span.end;
-        });
+        for (const auto& [key, value] : page.entries) {
+          drive_.counts.scanned_bytes += key.size() + value.size();
+        }
+        find_damage([&](const Loss& loss) { return loss.span.overlaps({span.begin, page.end}); });
         return page;
       },
       [done = std::move(done)](ScanPage page) mutable { done(std::nullopt, std::move(page)); });
 }
 
 void SimDisk::reclaim(KeySpan /*span*/, Callback<DiskError> done) {
-  ++drive_.counts.reclaims;
-  runtime_.after(runtime_.random().between(5ms, 50ms),
-                 [done = std::move(done)]() mutable { done(std::nullopt); });
+  absorb([this, done = std::move(done)](const DiskError&) mutable {
+    ++drive_.counts.reclaims;
+    runtime_.after(runtime_.random().between(5ms, 50ms),
+                   [done = std::move(done)]() mutable { done(std::nullopt); });
+  });
 }
 
 std::uint64_t SimDisk::approximate_bytes() const {
-  std::uint64_t bytes = 0;
-  for (const auto& [key, value] : tables_) bytes += key.size() + value.size();
+  std::uint64_t bytes = backlog_.load().approximate_bytes();
+  for (const auto& [key, value] : files_.tables) bytes += key.size() + value.size();
   return bytes;
 }
 
 void SimDisk::damage(const KeySpan& span, Notice notice) {
   // Hidden at first in either case, since a frozen node cannot be told.
-  drive_.damage(tables_, span, Notice::when_read, runtime_.random());
+  drive_.damage_tables(span, runtime_.random());
   scrub_later(drive_.damages.back().loss.number, notice == Notice::at_once ? 0us : kScrubTime);
-  drive_.platter = tables_;
-  for (const auto& group : journal_) {
-    group->for_each([&](const Edit& edit) { apply_edit(edit, drive_.platter); });
-  }
 }
 
 void SimDisk::scrub_later(std::uint64_t number, Duration within) {

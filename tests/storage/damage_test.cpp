@@ -156,7 +156,7 @@ TEST_CASE("reads, an absorption and a reclaim all outlast damage that they meet 
   rig.disk().reclaim(span_of_all_data(), finish);
   rig.begin_absorb();
   for (std::size_t i = 0; i < 8; ++i) {
-    Lookup lookup{.recent = std::vector<std::optional<Edit>>(600)};
+    Lookup lookup;
     for (std::size_t key = 0; key < 600; ++key) lookup.keys.push_back(data_key(i * 600 + key));
     rig.disk().read({lookup}, [&](const DiskError& error, const auto&) { finish(error); });
   }

@@ -35,14 +35,12 @@ DiskRig::~DiskRig() {
 void DiskRig::close() {
   disk_.reset();
   tasks_.clear();
-  open_.clear();
-  absorbing_.clear();
   losses.clear();
 }
 
 void DiskRig::reopen() {
   close();
-  disk_.emplace(directory, [this](Task task) { post(std::move(task)); });
+  disk_.emplace(directory, [this](Task task) { post(std::move(task)); }, quiet_time);
   disk_->watch_losses([this](const Loss& loss) { losses.push_back(loss); });
 }
 
@@ -69,21 +67,16 @@ void DiskRig::begin_append(const Edits& edits) {
   const auto group = std::make_shared<Group>();
   for (const auto& [key, value] : edits) value ? group->put(key, *value) : group->erase(key);
   appended.reset();
-  disk_->append(group, [this, group, edits](const DiskError& error) {
+  disk_->append(group, [this, edits](const DiskError& error) {
     appended = error;
     if (error) return;
-    open_.push_back(group);
     for (const auto& [key, value] : edits) model[key] = value;
   });
 }
 
 void DiskRig::begin_absorb() {
   absorbed.reset();
-  absorbing_ = std::exchange(open_, {});
-  disk_->absorb(absorbing_, [this](const DiskError& error) {
-    absorbed = error;
-    if (!error) absorbing_.clear();
-  });
+  disk_->absorb([this](const DiskError& error) { absorbed = error; });
 }
 
 void DiskRig::append(const Edits& edits) {
@@ -115,25 +108,13 @@ Edits DiskRig::random_edits(Random& random, std::size_t count, std::size_t keys)
   return edits;
 }
 
-// Notes are left to the disk, which has them as soon as they are appended.
-Edits DiskRig::with_backlog(Edits found) const {
-  for (const auto& segment : {absorbing_, open_}) {
-    for (const auto& [key, value] : net_effect(segment)) {
-      if (!key.starts_with(kNotePrefix)) found[std::string(key)] = value;
-    }
-  }
-  return found;
-}
-
 Edits DiskRig::read_all() {
   Lookup lookup;
   for (const auto& [key, value] : model) lookup.keys.push_back(key);
-  lookup.recent.resize(lookup.keys.size());
-  const Edits recent = with_backlog({});
   std::optional<Edits> found;
   disk_->read({lookup}, [&](const DiskError& error, std::vector<Lookup> all) {
     REQUIRE(error.value_or("").empty());
-    found = recent;
+    found.emplace();
     for (std::size_t i = 0; i < model.size(); ++i) found->emplace(all[0].keys[i], all[0].values[i]);
   });
   run_until([&] { return found.has_value(); });
@@ -141,7 +122,7 @@ Edits DiskRig::read_all() {
 }
 
 Edits DiskRig::scan_all() {
-  Edits found = with_backlog({});
+  Edits found;
   for (KeySpan rest{"", "z"}; rest.begin < rest.end;) {
     bool done = false;
     disk_->scan(rest, 50'000, [&](const DiskError& error, const ScanPage& page) {

@@ -43,7 +43,7 @@ class DiskRig {
   // Puts and erases among `keys` data keys, now and then with a note.
   Edits random_edits(Random& random, std::size_t count, std::size_t keys);
 
-  // What a Store would answer for each key of the model, by reads or by a scan.
+  // What the disk answers for each key of the model, by reads or by a scan.
   Edits read_all();
   Edits scan_all();
 
@@ -52,20 +52,17 @@ class DiskRig {
   Edits verify(const Edits& found);
 
   std::filesystem::path directory;
+  Duration quiet_time = 1h;  // For the next opening.
   Edits model;
   std::vector<Loss> losses;  // Reported since the last opening.
   std::optional<DiskError> appended;
   std::optional<DiskError> absorbed;
 
  private:
-  Edits with_backlog(Edits found) const;
-
   std::mutex mutex_;
   std::condition_variable ready_;
   std::deque<Task> tasks_;
   std::optional<LevelDbDisk> disk_;
-  Segment open_;
-  Segment absorbing_;
   std::uint64_t version_ = 0;
 };
 
