@@ -45,7 +45,8 @@ void Backlog::add(std::string_view group, JournalPosition end) {
     keys[count] = edit.key;
     Spot& spot = spots[count] = {.file = file_of(end.segment)};
     if (const auto& value = edit.value) {
-      spot.offset = end.offset - group.size() + static_cast<std::size_t>(value->data() - group.data());
+      spot.offset =
+          end.offset - group.size() + static_cast<std::size_t>(value->data() - group.data());
       spot.size = static_cast<std::uint32_t>(value->size());
       spot.checksum = checksum_of(*value);
     }

@@ -65,8 +65,8 @@ std::uint64_t File::size() const {
 std::size_t File::read(std::uint64_t offset, char* into, std::size_t count) const {
   if (auto& left = bytes_left_without_waiting) {
     const iovec part{into, count};
-    if (count > *left || ::preadv2(descriptor_, &part, 1, static_cast<off_t>(offset),
-                                   RWF_NOWAIT) != static_cast<ssize_t>(count)) {
+    if (count > *left || ::preadv2(descriptor_, &part, 1, static_cast<off_t>(offset), RWF_NOWAIT) !=
+                             static_cast<ssize_t>(count)) {
       throw WouldBlock();
     }
     *left -= count;

@@ -237,7 +237,8 @@ JournalPosition Journal::append(const Group& group) {
 
 bool Journal::read_back(unsigned file, std::uint64_t offset, std::string& into) const {
   try {
-    return halves_[file].file->read(sizeof(Label) + offset, into.data(), into.size()) == into.size();
+    return halves_[file].file->read(sizeof(Label) + offset, into.data(), into.size()) ==
+           into.size();
   } catch (const Damage&) {
     return false;
   }

@@ -74,7 +74,8 @@ class JournalIndex::Leaf {
     PackedSpot packed{};
     std::memcpy(&packed, &entries_[starts_[i]], sizeof packed);
     const std::uint64_t both = packed.offset_and_file.value();
-    return {both / 2, packed.size.value(), packed.checksum.value(), static_cast<unsigned>(both % 2)};
+    return {both / 2, packed.size.value(), packed.checksum.value(),
+            static_cast<unsigned>(both % 2)};
   }
 
   void set_spot(std::size_t i, const Spot& spot) {
@@ -199,7 +200,8 @@ void JournalIndex::aim(std::span<const std::string_view> keys, std::span<Probe> 
     probes[i] = {leaf_of(keys[i]), print};
     leaves_[probes[i].leaf]->prefetch();
   }
-  for (const auto& [leaf, print] : probes.first(keys.size())) leaves_[leaf]->prefetch_entries(print);
+  for (const auto& [leaf, print] : probes.first(keys.size()))
+    leaves_[leaf]->prefetch_entries(print);
 }
 
 void JournalIndex::put(std::span<const std::string_view> keys, std::span<const Spot> spots) {

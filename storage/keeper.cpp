@@ -209,8 +209,8 @@ void Keeper::absorb_some() {
   const bool alone = last && !absorbed_to_;
   if (!step.entries.empty()) {
     std::this_thread::sleep_for(bulk_write_pause(tables_.level0_files()));
-    tables_.write([&](TableSet& set) { set.insert([&](auto put) { overlay_.for_each(step, put); }); },
-                  alone);
+    tables_.write(
+        [&](TableSet& set) { set.insert([&](auto put) { overlay_.for_each(step, put); }); }, alone);
   }
   if (last && !alone) tables_.write([](TableSet&) {}, true);
   count_bytes();

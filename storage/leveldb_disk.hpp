@@ -16,7 +16,8 @@ class LevelDbDisk final : public Disk {
   // `post` hands a task to the event loop, from any thread. Throws std::runtime_error, with the
   // cause and the remedy, if the database cannot be opened. A long journal is given back after
   // `quiet_time` with next to no appends.
-  LevelDbDisk(const std::filesystem::path& directory, Callback<Task> post, Duration quiet_time = 30s);
+  LevelDbDisk(const std::filesystem::path& directory, Callback<Task> post,
+              Duration quiet_time = 30s);
   ~LevelDbDisk() override;
 
   void limit_segments(std::size_t bytes) override;

@@ -65,8 +65,9 @@ Duration Rhythm::pause(const Backlog::Load& load, std::size_t bytes) const {
   constexpr double kMostBytesPerMicrosecond = 1024;
   constexpr double kMostHalvings = 8;
   constexpr double kLongestPause = 500'000;
-  const double halvings = std::max(ratio(debt(load), std::max(segment_bytes, kShortSegment) / 16) - 2,
-                                   ratio(load.memory, kMiB) - ratio(index_bytes, kMiB));
+  const double halvings =
+      std::max(ratio(debt(load), std::max(segment_bytes, kShortSegment) / 16) - 2,
+               ratio(load.memory, kMiB) - ratio(index_bytes, kMiB));
   if (halvings <= 0) return {};
   const double rate = kMostBytesPerMicrosecond / std::exp2(std::min(halvings, kMostHalvings));
   return Duration(std::llround(std::min(static_cast<double>(bytes) / rate, kLongestPause)));

@@ -156,14 +156,13 @@ void Store::flush_writes() {
 
 void Store::flush_reads() {
   if (lookups_.empty()) return;
-  disk_.read(
-      std::exchange(lookups_, {}),
-      [this, readers = std::exchange(readers_, {})](
-          const DiskError& error, std::vector<Lookup> found) mutable {
-        for (std::size_t i = 0; i < readers.size() && survived(error); ++i) {
-          readers[i](std::move(found[i]));
-        }
-      });
+  disk_.read(std::exchange(lookups_, {}),
+             [this, readers = std::exchange(readers_, {})](const DiskError& error,
+                                                           std::vector<Lookup> found) mutable {
+               for (std::size_t i = 0; i < readers.size() && survived(error); ++i) {
+                 readers[i](std::move(found[i]));
+               }
+             });
 }
 
 }  // namespace gyre

@@ -70,9 +70,7 @@ std::string end_of_step(const TableSet& set, const KeySpan& span) {
 }  // namespace
 
 Tables::Tables(fs::path directory, Ledger& ledger, const std::atomic<bool>& stopped)
-    : directory_(std::move(directory)),
-      ledger_(ledger),
-      stopped_(stopped) {
+    : directory_(std::move(directory)), ledger_(ledger), stopped_(stopped) {
   if (!ledger_.get(&Facts::created)) {
     const TableSet empty(directory_, Mode::create, stopped_);
   }

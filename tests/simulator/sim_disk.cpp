@@ -89,9 +89,10 @@ void SimDisk::append(std::shared_ptr<const Group> group, Callback<DiskError> don
     failed_ = failed;
     done(failed ? DiskError(kFailure) : std::nullopt);
   };
-  when_room(Room::low, [this, pause, write = std::move(write), report = std::move(report)]() mutable {
-    take_time(least_sync, most_sync + pause, std::move(write), std::move(report));
-  });
+  when_room(Room::low,
+            [this, pause, write = std::move(write), report = std::move(report)]() mutable {
+              take_time(least_sync, most_sync + pause, std::move(write), std::move(report));
+            });
 }
 
 void SimDisk::absorb(Callback<DiskError> done) {

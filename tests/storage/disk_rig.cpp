@@ -40,7 +40,8 @@ void DiskRig::close() {
 
 void DiskRig::reopen() {
   close();
-  disk_.emplace(directory, [this](Task task) { post(std::move(task)); }, quiet_time);
+  disk_.emplace(
+      directory, [this](Task task) { post(std::move(task)); }, quiet_time);
   disk_->watch_losses([this](const Loss& loss) { losses.push_back(loss); });
 }
 
