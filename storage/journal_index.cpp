@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <boost/endian/buffers.hpp>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
@@ -17,19 +16,23 @@ constexpr std::size_t kLeafEntries = 128;
 constexpr std::size_t kLeafBytes = std::size_t{32} << 10U;  // Every entry begins below this.
 constexpr std::size_t kCacheLine = 64;
 
-struct PackedSpot {
-  boost::endian::little_uint40_buf_t offset_and_file;
-  boost::endian::little_uint32_buf_t size;
-  boost::endian::little_uint32_buf_t checksum;
+struct [[gnu::packed]] PackedSpot {
+  std::uint32_t size;
+  std::uint32_t checksum;
+  std::uint32_t low_offset;
+  std::uint8_t high_offset_and_file;
 };
 
 PackedSpot pack(const Spot& spot) {
   INVARIANT(spot.offset >> 39U == 0);
-  PackedSpot packed{};
-  packed.offset_and_file = spot.offset * 2 + spot.file;
-  packed.size = spot.size;
-  packed.checksum = spot.checksum;
-  return packed;
+  return {spot.size, spot.checksum, static_cast<std::uint32_t>(spot.offset),
+          static_cast<std::uint8_t>((spot.offset >> 32U) * 2 + spot.file)};
+}
+
+Spot unpack(const PackedSpot& packed) {
+  const unsigned both = packed.high_offset_and_file;
+  return {std::uint64_t{both / 2} << 32U | packed.low_offset, packed.size, packed.checksum,
+          both % 2};
 }
 
 std::uint64_t head_of(std::string_view key) {
@@ -73,9 +76,7 @@ class JournalIndex::Leaf {
   Spot spot(std::size_t i) const {
     PackedSpot packed{};
     std::memcpy(&packed, &entries_[starts_[i]], sizeof packed);
-    const std::uint64_t both = packed.offset_and_file.value();
-    return {both / 2, packed.size.value(), packed.checksum.value(),
-            static_cast<unsigned>(both % 2)};
+    return unpack(packed);
   }
 
   void set_spot(std::size_t i, const Spot& spot) {
@@ -127,14 +128,15 @@ class JournalIndex::Leaf {
     return entries_.size() + size_ * (shared_ - shared);
   }
 
-  void prefetch() const {
+  // GCC drops the call of a function that only prefetches, unless it is inlined.
+  [[gnu::always_inline]] void prefetch() const {
     for (std::size_t at = 0; at < sizeof(Leaf); at += kCacheLine) {
       __builtin_prefetch(reinterpret_cast<const char*>(this) + at);
     }
   }
 
   // Those that a key with this print may be, and the place for a new one.
-  void prefetch_entries(unsigned char print) const {
+  [[gnu::always_inline]] void prefetch_entries(unsigned char print) const {
     std::size_t i = next_with(print, 0);
     if (i == size_) __builtin_prefetch(entries_.data() + entries_.size());
     for (; i < size_; i = next_with(print, i + 1)) {
@@ -168,6 +170,7 @@ class JournalIndex::Leaf {
 };
 
 struct JournalIndex::Probe {
+  std::uint64_t head;
   std::size_t leaf;
   unsigned char print;
 };
@@ -178,13 +181,26 @@ JournalIndex::JournalIndex() : heads_{0} {
 
 JournalIndex::~JournalIndex() = default;
 
-std::size_t JournalIndex::leaf_of(std::string_view key) const {
-  const std::uint64_t head = head_of(key);
-  // Without branches, half of which would be mispredicted.
-  std::size_t last = 0;
+// The searches go in step, so that they wait for memory together, and without branches, half of
+// which would be mispredicted.
+void JournalIndex::search(std::span<Probe> probes) const {
   for (std::size_t count = heads_.size(); count > 1; count -= count / 2) {
-    last += (count / 2) * static_cast<std::size_t>(heads_[last + count / 2] <= head);
+    const std::size_t half = count / 2;
+    for (Probe& probe : probes) {
+      probe.leaf += half * static_cast<std::size_t>(heads_[probe.leaf + half] <= probe.head);
+    }
   }
+}
+
+std::size_t JournalIndex::leaf_of(std::string_view key) const {
+  Probe probe{.head = head_of(key)};
+  search({&probe, 1});
+  return leaf_of(key, probe);
+}
+
+std::size_t JournalIndex::leaf_of(std::string_view key, const Probe& searched) const {
+  const std::uint64_t head = searched.head;
+  const std::size_t last = searched.leaf;
   if (heads_[last] != head) return last;
   const auto first = std::ranges::lower_bound(heads_, head) - heads_.begin();
   const auto after = std::upper_bound(
@@ -195,13 +211,15 @@ std::size_t JournalIndex::leaf_of(std::string_view key) const {
 
 void JournalIndex::aim(std::span<const std::string_view> keys, std::span<Probe> probes) const {
   INVARIANT(keys.size() <= probes.size());
+  probes = probes.first(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const auto print = static_cast<unsigned char>(XXH3_64bits(keys[i].data(), keys[i].size()));
-    probes[i] = {leaf_of(keys[i]), print};
-    leaves_[probes[i].leaf]->prefetch();
+    probes[i] = {head_of(keys[i]), 0, print};
   }
-  for (const auto& [leaf, print] : probes.first(keys.size()))
-    leaves_[leaf]->prefetch_entries(print);
+  search(probes);
+  for (std::size_t i = 0; i < keys.size(); ++i) probes[i].leaf = leaf_of(keys[i], probes[i]);
+  for (const Probe& probe : probes) leaves_[probe.leaf]->prefetch();
+  for (const Probe& probe : probes) leaves_[probe.leaf]->prefetch_entries(probe.print);
 }
 
 void JournalIndex::put(std::span<const std::string_view> keys, std::span<const Spot> spots) {
@@ -210,7 +228,7 @@ void JournalIndex::put(std::span<const std::string_view> keys, std::span<const S
   const std::size_t leaves_at_aim = leaves_.size();
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const auto key = keys[i];
-    auto [at, print] = probes[i];
+    auto [head, at, print] = probes[i];
     if (leaves_.size() != leaves_at_aim) at = leaf_of(key);
     live_bytes_[spots[i].file] += weight(key, spots[i]);
     if (const auto found = leaves_[at]->find(key, print); found < leaves_[at]->size()) {

@@ -63,7 +63,9 @@ class JournalIndex {
   class Leaf;
   struct Probe;
 
+  void search(std::span<Probe> probes) const;
   std::size_t leaf_of(std::string_view key) const;
+  std::size_t leaf_of(std::string_view key, const Probe& searched) const;
   void aim(std::span<const std::string_view> keys, std::span<Probe> probes) const;
   std::optional<std::string> fence_after(std::size_t at) const;
   void split(std::size_t at, std::string_view newcomer);

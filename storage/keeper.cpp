@@ -135,6 +135,7 @@ DiskError Keeper::failure() const {
 }
 
 void Keeper::run() {
+  work_in_background();
   while (!space_.stopped()) {
     bool busy = false;
     try {
@@ -191,7 +192,7 @@ bool Keeper::work() {
     finish_first(absorptions_, std::nullopt);
   } else if (review() || absorbed_to_) {
     absorb_some();
-  } else if (first_ready(reclamations_) != nullptr) {
+  } else if (may_reclaim()) {
     reclaim_some();
   } else {
     count_bytes();
@@ -230,7 +231,7 @@ void Keeper::release_segment() {
   review();
   compact_if_short();
   // Under a load that leaves no time between segments, this is a reclaim's only turn.
-  if (first_ready(reclamations_) != nullptr) reclaim_some();
+  if (may_reclaim()) reclaim_some();
 }
 
 void Keeper::count_bytes() {
@@ -256,13 +257,23 @@ void Keeper::compact_if_short() {
   reclamations_.push_front({0, [](const DiskError&) {}, span_of_everything()});
 }
 
+bool Keeper::may_reclaim() {
+  return first_ready(reclamations_) != nullptr &&
+         (Clock::now() >= next_reclaim_ || space_.room() != Room::ample);
+}
+
 void Keeper::reclaim_some() {
+  const auto began = Clock::now();
+  const JournalPosition end = backlog_.load().end;
   journal_.trim_idle_file();
   journal_.trim_open_file();
   KeySpan& rest = first_ready(reclamations_)->span;
   if (rest.begin < rest.end) rest.begin = tables_.compact_some(rest);
   count_bytes();
+  // Beside other writes it takes at most half the time.
+  if (backlog_.load().end != end) next_reclaim_ = Clock::now() + (Clock::now() - began);
   if (rest.begin < rest.end) return;
+  next_reclaim_ = {};
   tables_.shorten_manifest();
   space_.measure();
   finish_first(reclamations_, std::nullopt);

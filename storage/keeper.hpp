@@ -76,6 +76,7 @@ class Keeper {
   void count_bytes();
   void trim_journal();
   void compact_if_short();
+  bool may_reclaim();
   void reclaim_some();
   void shed_journal_if_quiet();
   bool worth_thawing();
@@ -92,6 +93,7 @@ class Keeper {
 
   std::optional<std::string> absorbed_to_;  // A key, while the closed segment is being absorbed.
   std::uint64_t uncompacted_bytes_ = 0;     // Absorbed since compact_if_short() last acted.
+  Clock::time_point next_reclaim_;
   JournalPosition quiet_from_;
   Clock::time_point quiet_since_ = Clock::now();
   std::uint64_t free_at_stall_ = 0;

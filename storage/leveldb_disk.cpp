@@ -13,6 +13,7 @@
 #include <tuple>
 
 #include "storage/keeper.hpp"
+#include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
@@ -168,6 +169,7 @@ LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task, D
 
   space.start();
   keeper.emplace(Keeper::Charges{*tables, *journal, backlog, overlay, ledger, space}, quiet_time);
+  boost::asio::post(scanner, work_in_background);
   boost::asio::post(watcher, [this] {
     while (space.pause(kMeasureInterval)) {
       space.measure();
@@ -223,9 +225,7 @@ bool LevelDbDisk::Parts::read_without_waiting(std::vector<Lookup>& lookups) {
   if (keys > kMostInlineKeys) return false;
   const NoWaiting no_waiting(kMostInlineBytes);
   // A reader meets any real error again, and deals with it.
-  return !attempt([&] {
-    for (Lookup& lookup : lookups) overlay.read(lookup);
-  });
+  return !attempt([&] { overlay.read(lookups); });
 }
 
 void LevelDbDisk::Parts::forget_losses() {
@@ -279,10 +279,7 @@ void LevelDbDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vec
     });
   }
   parts_->run(
-      parts_->reader,
-      [&overlay = parts_->overlay](std::vector<Lookup>& all) {
-        for (Lookup& lookup : all) overlay.read(lookup);
-      },
+      parts_->reader, [&overlay = parts_->overlay](std::vector<Lookup>& all) { overlay.read(all); },
       std::move(done), std::move(lookups));
 }
 

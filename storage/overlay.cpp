@@ -6,6 +6,60 @@
 #include <array>
 
 namespace gyre {
+namespace {
+
+// Goes through the keys of several lookups that have no value yet, as one series.
+class Reading {
+ public:
+  explicit Reading(std::span<Lookup> lookups) : rest_(lookups) { begin_lookup(); }
+
+  bool done() const { return rest_.empty(); }
+
+  // Returns how many there are.
+  std::size_t next_keys(std::span<std::string_view> keys) const {
+    std::size_t count = 0;
+    for (const Lookup& lookup : rest_) {
+      for (auto i = lookup.values.size(); i < lookup.keys.size(); ++i) {
+        keys[count++] = lookup.keys[i];
+        if (count == keys.size()) return count;
+      }
+    }
+    return count;
+  }
+
+  // Takes the next key's value. Returns false if it passes the budget, and so keys are skipped.
+  bool take(std::optional<std::string> value) {
+    Lookup& lookup = rest_.front();
+    if (value && value->size() > lookup.value_prefix) value = value->substr(0, lookup.value_prefix);
+    bytes_ += value ? value->size() : 0;
+    const bool fits = bytes_ <= lookup.budget;
+    if (fits) lookup.values.push_back(std::move(value));
+    if (!fits || is_complete(lookup)) {
+      rest_ = rest_.subspan(1);
+      begin_lookup();
+    }
+    return fits;
+  }
+
+ private:
+  static bool is_complete(const Lookup& lookup) {
+    return lookup.values.size() == lookup.keys.size();
+  }
+
+  void begin_lookup() {
+    while (!done() && is_complete(rest_.front())) rest_ = rest_.subspan(1);
+    if (done()) return;
+    Lookup& lookup = rest_.front();
+    lookup.values.reserve(lookup.keys.size());
+    bytes_ = 0;
+    for (const auto& value : lookup.values) bytes_ += value ? value->size() : 0;
+  }
+
+  std::span<Lookup> rest_;
+  std::size_t bytes_ = 0;  // Of the first lookup's values.
+};
+
+}  // namespace
 
 bool Overlay::read_checked(const Spot& spot, std::string& value) {
   value.resize(spot.size);
@@ -49,17 +103,11 @@ void Overlay::lose_all_damaged() {
   }
 }
 
-void Overlay::read(Lookup& lookup) {
-  auto& values = lookup.values;
-  values.reserve(lookup.keys.size());
-  std::size_t bytes = 0;
-  for (const auto& value : values) bytes += value ? value->size() : 0;
-
+void Overlay::read(std::span<Lookup> lookups) {
   std::array<std::string_view, JournalIndex::kBatch> keys;
   std::array<std::optional<Spot>, JournalIndex::kBatch> spots;
-  while (values.size() < lookup.keys.size()) {
-    const std::size_t count = std::min(keys.size(), lookup.keys.size() - values.size());
-    std::copy_n(lookup.keys.begin() + std::ssize(values), count, keys.begin());
+  for (Reading reading(lookups); !reading.done();) {
+    const std::size_t count = reading.next_keys(keys);
     const std::uint64_t oldest = backlog_.oldest();
     backlog_.find({keys.data(), count}, spots);
     for (std::size_t i = 0; i < count; ++i) {
@@ -69,12 +117,7 @@ void Overlay::read(Lookup& lookup) {
       } else if (!spot->erases() && !fetch(keys[i], *spot, oldest, value.emplace())) {
         break;
       }
-      if (value && value->size() > lookup.value_prefix) {
-        value = value->substr(0, lookup.value_prefix);
-      }
-      bytes += value ? value->size() : 0;
-      if (bytes > lookup.budget) return;
-      values.push_back(std::move(value));
+      if (!reading.take(std::move(value))) break;
     }
   }
 }

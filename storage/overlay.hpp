@@ -4,6 +4,7 @@
 
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,8 @@ class Overlay {
 
   Overlay(Backlog& backlog, Media& media) : backlog_(backlog), media_(media) {}
 
-  // Goes on from the values that it has already.
-  void read(Lookup& lookup);
+  // Goes on from the values that each has already.
+  void read(std::span<Lookup> lookups);
 
   ScanPage scan(const KeySpan& span, std::size_t budget);
 

@@ -190,7 +190,7 @@ void SimDisk::read(std::vector<Lookup> lookups, Callback<DiskError, std::vector<
       50us, 500us,
       [this, lookups = std::move(lookups)]() mutable {
         reading_ = true;
-        for (auto& lookup : lookups) overlay_.read(lookup);
+        overlay_.read(lookups);
         reading_ = false;
         return std::move(lookups);
       },

@@ -274,6 +274,36 @@ TEST_CASE("damage to any acknowledged group of the journal is a loss, and spares
   CHECK(rig.losses.front().cause.starts_with(path.filename().string() + " is damaged at byte"));
 }
 
+TEST_CASE("a value that is damaged in the journal of a running disk is a loss, and never served") {
+  DiskRig rig;
+  one_table(rig);
+  rig.reopen();
+  rig.append(filled(0, 10, 20));
+  rig.append({{data_key(5), "newest value"}});
+  const auto [path, at] = find_in_journal(rig, "newest");
+  flip_bit(path, at);
+  const int finder = GENERATE(0, 1, 2);
+  if (finder == 2) rig.absorb();
+  if (finder == 0) {
+    bool done = false;
+    rig.disk().read({{{data_key(5)}}}, [&](const DiskError&, const auto&) { done = true; });
+    rig.run_until([&] { return done; });
+    CHECK(rig.losses.size() == 1);
+  }
+  const Edits found = rig.scan_all();
+  CHECK(rig.verify(found).size() == 1);
+  CHECK(found.at(data_key(5)) == filled(5, 1, 100).at(data_key(5)));
+  REQUIRE(rig.losses.size() == 1);
+  CHECK(rig.losses.front().span == KeySpan{data_key(5), key_after(data_key(5))});
+
+  rig.append(rig.verify(found));
+  rig.absorb();
+  rig.disk().forget_loss(rig.losses.front().number);
+  rig.reopen();
+  CHECK(rig.verify(rig.read_all()).empty());
+  CHECK(rig.losses.empty());
+}
+
 TEST_CASE("a journal that has lost its end is a loss") {
   DiskRig rig;
   rig.reopen();

@@ -73,6 +73,11 @@ TEST_CASE("a lookup keeps to its prefix and its budget") {
   rig.sync();
   CHECK(rig.read({.keys = {"a", "b"}, .value_prefix = 2})->values == Values{"12", "67"});
   CHECK(rig.read({.keys = {"a", "b"}, .budget = 9})->values == Values{"12345"});
+
+  // One that ends early does not disturb those that are read along with it.
+  rig.store().read({.keys = {"a", "b", "a"}, .budget = 9}, [](const Lookup&) {});
+  rig.store().read({}, [](const Lookup&) {});
+  CHECK(rig.read({{"b", "c"}})->values == Values{"67890", std::nullopt});
 }
 
 TEST_CASE("a scan sees earlier writes, and its pages cover the span exactly") {
