@@ -88,15 +88,14 @@ std::size_t File::read(std::uint64_t offset, char* into, std::size_t count) cons
 }
 
 void File::read_what_is_left(std::uint64_t offset, char* into, std::size_t count) const {
-  constexpr std::size_t kPage = 4096;
   std::size_t got = 0;
   try {
     got = read(offset, into, count);
   } catch (const Damage&) {
     // The zeros fail the checksum of whatever was there.
-    const std::size_t first_page = kPage - offset % kPage;
+    const std::size_t first_page = kPageSize - offset % kPageSize;
     if (count > first_page) {
-      const std::size_t front = first_page + (count - first_page) / 2 / kPage * kPage;
+      const std::size_t front = first_page + (count - first_page) / 2 / kPageSize * kPageSize;
       read_what_is_left(offset, into, front);
       return read_what_is_left(offset + front, into + front, count - front);
     }
@@ -105,7 +104,7 @@ void File::read_what_is_left(std::uint64_t offset, char* into, std::size_t count
 }
 
 void File::write(std::uint64_t offset, std::initializer_list<std::string_view> parts) {
-  absl::InlinedVector<iovec, 2> all;
+  absl::InlinedVector<iovec, 3> all;
   for (const auto part : parts) all.push_back({const_cast<char*>(part.data()), part.size()});
   for (std::span<iovec> rest(all.data(), all.size()); !rest.empty();) {
     const auto written = ::pwritev(descriptor_, rest.data(), static_cast<int>(rest.size()),

@@ -12,6 +12,8 @@
 // Everything here throws std::runtime_error, naming the file and the cause.
 namespace gyre {
 
+inline constexpr std::size_t kPageSize = 4096;
+
 // The file system or the user's quota is full.
 struct NoRoom : std::runtime_error {
   using std::runtime_error::runtime_error;

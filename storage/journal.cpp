@@ -146,6 +146,21 @@ std::optional<std::string> read_segment(Reader file, Word tag, JournalPosition& 
   return file.size() == 0 ? "is missing or empty" : "is cut short, or its label is damaged";
 }
 
+std::string_view zeros(std::uint64_t at_most) {
+  static const std::string all(kZerosAtOnce, '\0');
+  return std::string_view(all).substr(0, at_most);
+}
+
+// Fills the last page that a group and its seal touch, if they are the first in it. The kernel
+// would otherwise read the rest from the device, where the page cache no longer has it.
+std::string_view padding(std::uint64_t start, std::uint64_t stop, std::uint64_t file_size) {
+  const auto page_end = [](std::uint64_t end) {
+    return (end + sizeof(Header) + kPageSize - 1) / kPageSize * kPageSize;
+  };
+  const bool wanted = page_end(stop) > page_end(start) && page_end(stop) <= file_size;
+  return zeros(wanted ? page_end(stop) - stop : 0);
+}
+
 // For writes that only help.
 template <typename Write>
 void if_room(Write write) {
@@ -188,11 +203,8 @@ Journal::Journal(const fs::path& directory, std::uint64_t salt, JournalPosition 
 }
 
 void Journal::extend(Half& half, std::uint64_t from, std::uint64_t to) {
-  static const std::string zeros(kZerosAtOnce, '\0');
   if_room([&] {
-    for (; from < to; from += zeros.size()) {
-      half.file->write(from, {std::string_view(zeros).substr(0, to - from)});
-    }
+    for (; from < to; from += kZerosAtOnce) half.file->write(from, {zeros(to - from)});
   });
 }
 
@@ -215,7 +227,7 @@ JournalPosition Journal::append(const Group& group) {
   const std::uint64_t start = sizeof(Label) + end_.offset;
   const std::uint64_t stop = start + sizeof header + group.bytes().size();
   try {
-    half.file->write(start, {bytes_of(header), group.bytes()});
+    half.file->write(start, {bytes_of(header), group.bytes(), padding(start, stop, half.size)});
   } catch (const NoRoom&) {
     // The tables may need the space that the written part took, to make room for the whole.
     half.file->truncate(std::max(start, half.size));

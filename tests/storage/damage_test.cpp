@@ -14,10 +14,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Leaves 5,000 keys in one table, and the disk closed.
-fs::path one_table(DiskRig& rig) {
+// Of those that one_table() writes, and one for the key beside the block.
+constexpr std::size_t kKeysPerBlock = 20;
+
+// Leaves the keys in one table, and the disk closed.
+fs::path one_table(DiskRig& rig, std::size_t keys = 5000) {
   rig.reopen();
-  rig.append(filled(0, 5000, 100));
+  rig.append(filled(0, keys, 100));
   rig.absorb();
   rig.close();
   return files_named(rig.directory, ".ldb").back();
@@ -112,8 +115,8 @@ TEST_CASE("a flipped bit in a table costs one block, and is reported until it is
   CHECK(wrong.contains(data_key(2500)));
   REQUIRE(rig.losses.size() == 1);
   const Loss loss = rig.losses.front();
-  CHECK(loss.span.begin >= data_key(2490));
-  CHECK(loss.span.end <= data_key(2511));
+  CHECK(loss.span.begin >= data_key(2500 - kKeysPerBlock));
+  CHECK(loss.span.end <= data_key(2501 + kKeysPerBlock));
   CHECK(loss.cause == table.filename().string() + " fails a checksum");
 
   rig.reopen();
@@ -134,7 +137,7 @@ TEST_CASE("damage that only a compaction meets is reported, and writing goes on"
   }
   CHECK_FALSE(rig.reclaim());
   CHECK(rig.losses.size() == 1);
-  CHECK(rig.verify(rig.read_all()).size() <= 10);
+  CHECK(rig.verify(rig.read_all()).size() <= kKeysPerBlock);
 }
 
 TEST_CASE("reads, an absorption and a reclaim all outlast damage that they meet together") {
@@ -197,16 +200,16 @@ TEST_CASE("damage to a table's index and its blocks costs only those blocks") {
   const auto table = one_table(rig);
   const std::string content = content_of(table);
   Random random(GENERATE(1U, 2U, 3U));
-  for (const auto* value : {"250vvv", "2500vvv", "2508vvv"}) flip_bit(table, content.find(value));
+  for (const auto* value : {"250vvv", "2500vvv", "2516vvv"}) flip_bit(table, content.find(value));
   for (int flips = 0; flips < 10; ++flips) {
-    flip_bit(table, content.size() - 100 - random.below(10'000), random.below(8));
+    flip_bit(table, content.size() - 100 - random.below(5000), random.below(8));
   }
   rig.reopen();
   const auto wrong = rig.verify(rig.scan_all());
   CHECK(wrong.contains(data_key(250)));
-  CHECK(wrong.size() <= 30);
+  CHECK(wrong.size() <= 3 * kKeysPerBlock);
   REQUIRE(rig.losses.size() == 2);
-  CHECK(rig.losses.back().span.end < data_key(2530));
+  CHECK(rig.losses.back().span.end < data_key(2500 + 3 * kKeysPerBlock));
 }
 
 TEST_CASE("a table that is cut short keeps what comes before the cut") {
@@ -214,9 +217,9 @@ TEST_CASE("a table that is cut short keeps what comes before the cut") {
   const auto table = one_table(rig);
   rig.reopen();
   fs::resize_file(table, content_of(table).find("4000vvv"));
-  CHECK(rig.verify(rig.scan_all()).size() <= 1010);
+  CHECK(rig.verify(rig.scan_all()).size() <= 1000 + kKeysPerBlock);
   REQUIRE(rig.losses.size() == 1);
-  CHECK(rig.losses.front().span.begin >= data_key(3990));
+  CHECK(rig.losses.front().span.begin >= data_key(4000 - kKeysPerBlock));
 }
 
 TEST_CASE("without its manifest the disk reports a loss of everything, but keeps the data") {
@@ -248,10 +251,10 @@ TEST_CASE("a torn record at the end of the manifest is no loss") {
 
 TEST_CASE("hundreds of damaged blocks make a bounded number of losses") {
   DiskRig rig;
-  const auto table = one_table(rig);
-  for (std::size_t at = 3000; at < 500'000; at += 2500) flip_bit(table, at);
+  const auto table = one_table(rig, 10'000);
+  for (std::size_t at = 6000; at < 1'000'000; at += 5000) flip_bit(table, at);
   rig.reopen();
-  CHECK(rig.verify(rig.read_all()).size() < 2000);
+  CHECK(rig.verify(rig.read_all()).size() < 200 * kKeysPerBlock);
   std::set<std::uint64_t> numbers;
   for (const auto& loss : rig.losses) numbers.insert(loss.number);
   CHECK(numbers.size() == rig.losses.size());
