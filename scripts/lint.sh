@@ -5,8 +5,6 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(realpath "$0")")/common.sh"
 
-sources() { find ring gossip storage node tests -name '*.cpp' "$@" | sort; }
-
 # Fails on any include under the folders that matches the pattern.
 forbid() {
   local rule=$1 pattern=$2
@@ -34,19 +32,22 @@ check_layering() {
 }
 
 check_format() {
-  sources -o -name '*.hpp' | xargs clang-format --dry-run --Werror
+  find ring gossip storage node tests -name '*.[ch]pp' | sort | xargs clang-format --dry-run --Werror
 }
 
 check_shell() {
   shellcheck --external-sources --check-sourced scripts/*.sh .ci/run
 }
 
+# On the batches that the build compiles. GYRE_TIDY is a pattern that picks some by their paths.
 check_tidy() {
   configure
   # Asio 1.74 looks for coroutines under names that clang with libstdc++ does not have.
-  sources | xargs -n 1 -P "$(job_count)" clang-tidy -p "$build" --quiet \
-    --extra-arg=-DBOOST_ASIO_DISABLE_CO_AWAIT --extra-arg=-Wno-unknown-warning-option \
-    --extra-arg=-fno-caret-diagnostics
+  sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$build/compile_commands.json" |
+    grep -E "${GYRE_TIDY:-.}" |
+    xargs -d '\n' -n 1 -P "$(job_count)" clang-tidy -p "$build" --config-file=.clang-tidy --quiet \
+      --extra-arg=-DBOOST_ASIO_DISABLE_CO_AWAIT --extra-arg=-Wno-unknown-warning-option \
+      --extra-arg=-fno-caret-diagnostics
 }
 
 (($# > 0)) || set -- layering format shell tidy

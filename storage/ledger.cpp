@@ -23,13 +23,13 @@ constexpr std::size_t kMostBoundBytes = 48;
 // Allocated beyond the facts, for them to grow into on a full disk.
 constexpr std::uint64_t kSpareBytes = std::uint64_t{32} << 10U;
 
-struct Header {
+struct CopyHeader {
   Word version;
   Word length;
   Word checksum;
 };
 
-Header header_of(std::string_view body, std::uint64_t version) {
+CopyHeader copy_header_of(std::string_view body, std::uint64_t version) {
   return {Word(version), Word(body.size()),
           Word(XXH3_64bits_withSeed(body.data(), body.size(), version))};
 }
@@ -41,11 +41,12 @@ struct Copy {
 
 std::optional<Copy> read_copy(const fs::path& path) {
   const std::string content = readable_content(path);
-  Header header{};
+  CopyHeader header{};
   if (content.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, content.data(), sizeof header);
   const auto body = std::string_view(content).substr(sizeof header, header.length.value());
-  if (!content.starts_with(bytes_of(header_of(body, header.version.value())))) return std::nullopt;
+  if (!content.starts_with(bytes_of(copy_header_of(body, header.version.value()))))
+    return std::nullopt;
   auto facts = body.starts_with(kDataFormat) ? codec::decode<Facts>(body.substr(1)) : std::nullopt;
   if (!facts) throw std::runtime_error("it is in a format that this version of Gyre does not know");
   return Copy{header.version.value(), std::move(*facts)};
@@ -138,7 +139,7 @@ void Ledger::update(absl::FunctionRef<void(Facts&)> change) {
 void Ledger::save(const Facts& facts) {
   std::string body{kDataFormat};
   codec::append(body, facts);
-  const Header header = header_of(body, ++version_);
+  const CopyHeader header = copy_header_of(body, ++version_);
   const std::uint64_t needed = sizeof header + body.size();
 
   // Opened anew each time, so that a copy that was deleted comes back.

@@ -6,7 +6,7 @@
 namespace gyre {
 namespace {
 
-struct Header {
+struct RecordHeader {
   char format;
   char has_body;
   boost::endian::big_uint32_buf_t epoch;
@@ -14,12 +14,12 @@ struct Header {
   boost::endian::big_uint32_buf_t node;
   boost::endian::big_uint32_buf_t boot;
 };
-static_assert(sizeof(Header) == kRecordHeaderBytes);
+static_assert(sizeof(RecordHeader) == kRecordHeaderBytes);
 
 }  // namespace
 
 void append_record(std::string& bytes, const Record& record) {
-  Header header{kDataFormat, static_cast<char>(record.body.has_value())};
+  RecordHeader header{kDataFormat, static_cast<char>(record.body.has_value())};
   header.epoch = record.version.epoch;
   header.counter = record.version.counter;
   header.node = static_cast<std::uint32_t>(record.version.node);
@@ -35,7 +35,7 @@ std::string encode_record(const Record& record) {
 }
 
 std::optional<RecordView> view_record(std::string_view bytes) {
-  Header header{};
+  RecordHeader header{};
   if (bytes.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
   bytes.remove_prefix(sizeof header);

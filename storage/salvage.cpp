@@ -31,7 +31,7 @@ std::uint32_t checksum_of(std::string_view bytes) {
 }
 
 template <std::size_t Bytes = 4>
-std::uint32_t number_at(std::string_view bytes, std::size_t offset) {
+std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
   return boost::endian::endian_load<std::uint32_t, Bytes, boost::endian::order::little>(
       reinterpret_cast<const unsigned char*>(bytes.data() + offset));
 }
@@ -65,7 +65,7 @@ using Block = std::optional<std::string_view>;
 Block block_at(std::string_view table, Handle handle) {
   if (handle.end() > table.size()) return std::nullopt;
   const auto checked = table.substr(handle.offset, handle.size + 1);
-  if (checksum_of(checked) != number_at(table, handle.end() - 4)) return std::nullopt;
+  if (checksum_of(checked) != word_at(table, handle.end() - 4)) return std::nullopt;
   return checked.substr(0, handle.size);
 }
 
@@ -74,7 +74,7 @@ Block block_at_front(std::string_view bytes) {
   std::uint32_t crc = 0;
   for (std::size_t size = 0; size + kTrailerBytes <= bytes.size(); ++size) {
     crc = leveldb::crc32c::Extend(crc, &bytes[size], 1);
-    if (bytes[size] == 0 && stored_form(crc) == number_at(bytes, size + 1)) {
+    if (bytes[size] == 0 && stored_form(crc) == word_at(bytes, size + 1)) {
       return bytes.substr(0, size);
     }
   }
@@ -89,7 +89,7 @@ struct Entry {
 // Empty unless it is a data or index block.
 std::vector<Entry> entries_of(Block block) {
   if (!block || block->size() < 4) return {};
-  const auto restart_bytes = (std::uint64_t{number_at(*block, block->size() - 4)} + 1) * 4;
+  const auto restart_bytes = (std::uint64_t{word_at(*block, block->size() - 4)} + 1) * 4;
   if (restart_bytes > block->size()) return {};
   std::vector<Entry> entries;
   std::string key;
@@ -127,11 +127,11 @@ std::vector<std::size_t> likely_starts(std::string_view table) {
   if (!handle || handle->size < 4) return {};
   const auto index = table.substr(handle->offset, handle->size);
   const auto count =
-      std::min<std::size_t>(number_at(index, index.size() - 4), index.size() / 4 - 1);
+      std::min<std::size_t>(word_at(index, index.size() - 4), index.size() / 4 - 1);
   std::vector<std::size_t> starts;
   for (std::size_t i = 0; i < count; ++i) {
     auto entry = index.substr(
-        std::min<std::size_t>(number_at(index, index.size() - 8 - 4 * i), index.size()));
+        std::min<std::size_t>(word_at(index, index.size() - 8 - 4 * i), index.size()));
     const auto shared = take_varint(entry);
     const auto key_size = take_varint(entry);
     const auto value_size = take_varint(entry);
@@ -286,9 +286,9 @@ std::string_view sound_part_of_manifest(std::string_view content) {
     const std::size_t left_in_block = kBlockBytes - end % kBlockBytes;
     const std::size_t at = left_in_block < kHeaderBytes ? end + left_in_block : end;
     if (at + kHeaderBytes > content.size()) break;
-    const std::size_t length = number_at<2>(content, at + 4);
+    const std::size_t length = word_at<2>(content, at + 4);
     if (at + kHeaderBytes + length > content.size() ||
-        checksum_of(content.substr(at + kHeaderBytes - 1, length + 1)) != number_at(content, at)) {
+        checksum_of(content.substr(at + kHeaderBytes - 1, length + 1)) != word_at(content, at)) {
       break;
     }
     end = at + kHeaderBytes + length;

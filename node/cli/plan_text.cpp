@@ -13,7 +13,7 @@ namespace {
 // Longer tables are cut to the rows that matter most.
 constexpr std::size_t kMostRows = 20;
 
-std::string title(const Json& plan) {
+std::string plan_title(const Json& plan) {
   std::string text = field(plan, "change");
   if (text == "removenode") text = "remove";
   text.front() = absl::ascii_toupper(static_cast<unsigned char>(text.front()));
@@ -105,7 +105,7 @@ std::string moves(const Json& plan) {
 
 std::string plan_text(const Json& plan) {
   const std::string warnings = warnings_text(plan);
-  return heading(title(plan)) + summary(plan) + '\n' + ownership(plan) + moves(plan) +
+  return heading(plan_title(plan)) + summary(plan) + '\n' + ownership(plan) + moves(plan) +
          (warnings.empty() ? "" : '\n' + warnings);
 }
 

@@ -26,7 +26,7 @@ constexpr Duration kWaitForTables = 5ms;
 // Each page holds up the commands that meet it, so among clients pages are small and frequent.
 constexpr std::uint64_t kPagesPerSecond = 25;
 constexpr std::uint64_t kPagesPerSecondAmongClients = 60;
-constexpr std::uint64_t kLeastPageBytes = std::uint64_t{4} << 10U;
+constexpr std::uint64_t kLeastPacedBytes = std::uint64_t{4} << 10U;
 
 }  // namespace
 
@@ -72,7 +72,7 @@ std::uint32_t Throttle::page_bytes() const {
   if (rate_ == 0) return kMostPageBytes;
   const auto bytes = rate_ / (has_clients_ ? kPagesPerSecondAmongClients : kPagesPerSecond);
   return static_cast<std::uint32_t>(
-      std::clamp<std::uint64_t>(bytes, kLeastPageBytes, kMostPageBytes));
+      std::clamp<std::uint64_t>(bytes, kLeastPacedBytes, kMostPageBytes));
 }
 
 void Throttle::when_free(Task task) {

@@ -10,7 +10,7 @@ namespace gyre {
 namespace {
 
 // Of one run, in a row. With the pauses, this gives a damaged replica half a minute to mend.
-constexpr unsigned kMostFailures = 7;
+constexpr unsigned kMostAuditFailures = 7;
 constexpr Duration kFirstPause = 250ms;
 
 }  // namespace
@@ -56,7 +56,7 @@ std::optional<std::string> ForcedRepair::obstacle(const Zone& zone) const {
           "the replica {} has damaged data that it cannot fetch again; see `gyre status`", name);
     }
   }
-  if (failures_ < kMostFailures) return std::nullopt;
+  if (failures_ < kMostAuditFailures) return std::nullopt;
   return "a replica is still mending, or does not answer; see `gyre status`, and run it again";
 }
 

@@ -11,7 +11,7 @@ namespace gyre {
 namespace {
 
 // Then other spans get their turn.
-constexpr unsigned kMostFailures = 6;
+constexpr unsigned kMostMendFailures = 6;
 
 constexpr Duration kBetweenTurns = 100ms;
 
@@ -102,7 +102,7 @@ void Mender::pull_page() {
       span_.end = std::min(span_.end, whole_tokens({span_.begin, *blocked}).end);
     }
     if (pull_->finished() || pull_->blocked_until() ||
-        pull_->failures_in_a_row() >= kMostFailures) {
+        pull_->failures_in_a_row() >= kMostMendFailures) {
       upkeep_.counts.repaired_records += pull_->changed_records();
       return end_turn();
     }

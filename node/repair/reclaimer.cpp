@@ -14,7 +14,7 @@ constexpr Duration kBetweenReclaims = 2s;
 
 // While purges go on, more garbage is on its way. A reclaim waits for a lull, but not for ever.
 constexpr Duration kPurgeLull = 1s;
-constexpr Duration kLongestDelay = 10s;
+constexpr Duration kLongestReclaimDelay = 10s;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ void Reclaimer::tick(std::optional<std::uint64_t> live, std::uint64_t hint_bytes
   } else {
     if (stored < 2 * needed + (has_purged ? kLeastGarbageBytes : kLeastGarbageOfWrites)) return;
     if (!due_since_) due_since_ = now;
-    if (now < last_purge_ + kPurgeLull && now < *due_since_ + kLongestDelay) return;
+    if (now < last_purge_ + kPurgeLull && now < *due_since_ + kLongestReclaimDelay) return;
   }
   written_at_reclaim_ = written;
   purged_at_reclaim_ = purged;

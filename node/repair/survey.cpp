@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t kLeastLeafBytes = std::uint64_t{512} << 10U;
 constexpr std::uint64_t kMostFullLeaves = 16'384;
 
-constexpr std::size_t kMostJobs = 64;
+constexpr std::size_t kMostSurveys = 64;
 
 }  // namespace
 
@@ -136,7 +136,7 @@ void Survey::fit_leaves_to(std::uint64_t stored_bytes) {
 
 void Survey::receive(const Caller& caller, const Summarize& summarize) {
   Sync& sync = upkeep_.sync;
-  if (jobs_.size() >= kMostJobs || sync.zones.holding(summarize.span) == nullptr ||
+  if (jobs_.size() >= kMostSurveys || sync.zones.holding(summarize.span) == nullptr ||
       sync.shards.doubts().overlaps(summarize.span)) {
     return sync.exchange.answer(caller, Declined{});
   }

@@ -6,13 +6,13 @@
 namespace gyre {
 namespace {
 
-constexpr std::size_t kMostServing = 64;
+constexpr std::size_t kMostMeasuring = 64;
 constexpr std::size_t kSampleBytes = std::size_t{64} << 10U;
 
 }  // namespace
 
 void Measurer::receive(const Caller& caller) {
-  if (serving_.size() >= kMostServing && !serving_.contains(caller.node)) {
+  if (serving_.size() >= kMostMeasuring && !serving_.contains(caller.node)) {
     return sync_.exchange.answer(caller, Declined{});
   }
   if (!serving_.insert_or_assign(caller.node, caller.id).second) return;

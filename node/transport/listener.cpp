@@ -18,7 +18,7 @@ using Next = SocketWatch::Next;
 
 // Per connection, and each up to kPieceBytes. Beyond it TCP holds the sender back, and the sender
 // drops.
-constexpr int kMaxQueuedMessages = 16;
+constexpr int kMaxReceivedMessages = 16;
 
 // After this much, timers and clients get their turn.
 constexpr int kFramesPerTurn = 64;
@@ -62,7 +62,7 @@ Listener::Listener(TransportEnvironment& environment, const std::string& ip, std
     socket_.set(zmq::sockopt::curve_server, true);
     socket_.set(zmq::sockopt::curve_secretkey, keys->secret_key);
   }
-  socket_.set(zmq::sockopt::rcvhwm, kMaxQueuedMessages);
+  socket_.set(zmq::sockopt::rcvhwm, kMaxReceivedMessages);
   socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(kPieceBytes + kCurveOverhead));
   socket_.set(zmq::sockopt::handshake_ivl, kHandshakeMillis);
   socket_.set(zmq::sockopt::backlog, kPendingConnections);

@@ -54,7 +54,7 @@ std::string rewrite(std::string_view& frame) {
   return again;
 }
 
-bool run(std::string_view input) {
+bool run_frame(std::string_view input) {
   const std::string canonical = rewrite(input);
   std::string_view rest = canonical;
   INVARIANT(rewrite(rest) == canonical && rest.empty());
@@ -72,6 +72,6 @@ std::string make_frame(Random& random) {
 
 }  // namespace
 
-const Target kFrames{"frames", run, make_frame};
+const Target kFrames{"frames", run_frame, make_frame};
 
 }  // namespace gyre::fuzz

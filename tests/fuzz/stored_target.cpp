@@ -146,7 +146,7 @@ constexpr std::array<Target, 5> kKinds{{{"record", run_record, make_record},
                                         {"note", run_note, make_note},
                                         {"entry", run_entry, make_entry}}};
 
-bool run(std::string_view input) {
+bool run_any(std::string_view input) {
   const Target& kind = kKinds.at(take_byte(input) % kKinds.size());
   return kind.run(input);
 }
@@ -158,6 +158,6 @@ std::string make_any(Random& random) {
 
 }  // namespace
 
-const Target kStored{"stored", run, make_any};
+const Target kStored{"stored", run_any, make_any};
 
 }  // namespace gyre::fuzz
