@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <exception>
@@ -13,9 +12,12 @@
 #include <variant>
 #include <vector>
 
-// MessagePack for structs that list GYRE_FIELDS. Stricter than the library's own adaptors: arrays
-// have their exact length, and a type with a `well_formed()` method must pass it.
-// Slow to compile, so include it from source files only.
+// MessagePack for structs that list GYRE_FIELDS. A struct is an array of its fields, and a variant
+// one of its index and its value. Within those, structs and variants add their items to the outer
+// array, since an array takes far longer to parse than a number.
+//
+// Stricter than the library's own adaptors: arrays have their exact length, and a type with a
+// `well_formed()` method must pass it. Slow to compile, so include it from source files only.
 namespace gyre::codec {
 namespace detail {
 
@@ -24,105 +26,237 @@ inline constexpr bool kIs = false;
 template <template <typename...> typename Template, typename... Args>
 inline constexpr bool kIs<Template<Args...>, Template> = true;
 
-struct Appender {
-  std::string& out;
-  void write(const char* bytes, std::size_t size) { out.append(bytes, size); }
+template <typename T>
+concept Struct = std::is_empty_v<T> || requires(T value) {
+  value.fields();
 };
 
-template <typename T>
-void pack(msgpack::packer<Appender>& out, const T& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    out.pack(value);
-  } else if constexpr (std::is_enum_v<T>) {
-    out.pack(static_cast<std::underlying_type_t<T>>(value));
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    const auto size = static_cast<std::uint32_t>(value.size());
-    out.pack_bin(size).pack_bin_body(value.data(), size);
-  } else if constexpr (kIs<T, std::optional>) {
-    if (value) return pack(out, *value);
-    out.pack_nil();
-  } else if constexpr (kIs<T, std::vector>) {
-    out.pack_array(static_cast<std::uint32_t>(value.size()));
-    for (const auto& item : value) pack(out, item);
-  } else if constexpr (kIs<T, std::variant>) {
-    out.pack_array(2).pack(value.index());
-    std::visit([&](const auto& held) { pack(out, held); }, value);
-  } else if constexpr (std::is_empty_v<T>) {
-    out.pack_array(0);
-  } else {
-    out.pack_array(std::tuple_size_v<decltype(value.fields())>);
-    std::apply([&](const auto&... field) { (pack(out, field), ...); }, value.fields());
+template <Struct T, typename Visit>
+void for_each_field(T& value, Visit visit) {
+  if constexpr (!std::is_empty_v<T>) {
+    std::apply([&](auto&... field) { (visit(field), ...); }, value.fields());
   }
 }
 
-inline void require(bool condition) {
-  if (!condition) throw msgpack::type_error();
-}
-
-inline const msgpack::object* items(const msgpack::object& in, std::size_t count) {
-  require(in.type == msgpack::type::ARRAY && in.via.array.size == count);
-  return in.via.array.ptr;
-}
-
+// How many items it adds to an array.
 template <typename T>
-void unpack(const msgpack::object& in, T& value);
-
-template <typename Variant, std::size_t... Index>
-void unpack_variant(const msgpack::object& in, Variant& value, std::index_sequence<Index...>) {
-  const auto* pair = items(in, 2);
-  const auto index = pair[0].as<std::size_t>();
-  require(((index == Index && (unpack(pair[1], value.template emplace<Index>()), true)) || ...));
-}
-
-template <typename T>
-void unpack(const msgpack::object& in, T& value) {
-  if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    in.convert(value);
-    // Packing a number near 2^64 again is undefined behaviour in the library.
-    if constexpr (std::is_floating_point_v<T>) require(std::abs(value) < 0x1p63);
-  } else if constexpr (std::is_enum_v<T>) {
-    value = static_cast<T>(in.as<std::underlying_type_t<T>>());
-  } else if constexpr (kIs<T, std::optional>) {
-    if (!in.is_nil()) unpack(in, value.emplace());
-  } else if constexpr (kIs<T, std::vector>) {
-    require(in.type == msgpack::type::ARRAY);
-    for (const auto& item : in.via.array) unpack(item, value.emplace_back());
-  } else if constexpr (kIs<T, std::variant>) {
-    unpack_variant(in, value, std::make_index_sequence<std::variant_size_v<T>>());
-  } else if constexpr (std::is_empty_v<T>) {
-    items(in, 0);
+std::uint32_t width_of(const T& value) {
+  if constexpr (kIs<T, std::variant>) {
+    return 1 + std::visit([](const auto& held) { return width_of(held); }, value);
+  } else if constexpr (Struct<T>) {
+    std::uint32_t width = 0;
+    for_each_field(value, [&](const auto& field) { width += width_of(field); });
+    return width;
   } else {
-    const auto* item = items(in, std::tuple_size_v<decltype(value.fields())>);
-    std::apply([&](auto&... field) { (unpack(*item++, field), ...); }, value.fields());
-    if constexpr (requires { value.well_formed(); }) require(value.well_formed());
+    return 1;
   }
+}
+
+class Writer {
+ public:
+  explicit Writer(std::string& out) : out_(out) {}
+
+  template <typename T>
+  void item(const T& value) {
+    msgpack::packer<Writer> packer(*this);
+    if constexpr (std::is_arithmetic_v<T>) {
+      packer.pack(value);
+    } else if constexpr (std::is_enum_v<T>) {
+      packer.pack(static_cast<std::underlying_type_t<T>>(value));
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      const auto size = static_cast<std::uint32_t>(value.size());
+      packer.pack_bin(size).pack_bin_body(value.data(), size);
+    } else if constexpr (kIs<T, std::optional>) {
+      if (value) return item(*value);
+      packer.pack_nil();
+    } else if constexpr (kIs<T, std::vector>) {
+      packer.pack_array(static_cast<std::uint32_t>(value.size()));
+      for (const auto& each : value) item(each);
+    } else {
+      static_assert(Struct<T> || kIs<T, std::variant>);
+      packer.pack_array(width_of(value));
+      splice(value);
+    }
+  }
+
+  // For the packer, whose writes are mostly of one byte.
+  void write(const char* bytes, std::size_t size) {
+    size == 1 ? out_ += *bytes : out_.append(bytes, size);
+  }
+
+ private:
+  template <typename T>
+  void splice(const T& value) {
+    if constexpr (kIs<T, std::variant>) {
+      item(value.index());
+      std::visit([&](const auto& held) { splice(held); }, value);
+    } else if constexpr (Struct<T>) {
+      for_each_field(value, [&](const auto& field) { splice(field); });
+    } else {
+      item(value);
+    }
+  }
+
+  std::string& out_;
+};
+
+// A value's items in a row: an array is its length, followed by its own. The library's tree would
+// reserve what an array's header claims, so that five bytes could ask for gigabytes.
+class Items : public msgpack::null_visitor {
+ public:
+  struct Item {
+    msgpack::type::object_type type;
+    std::uint32_t size;
+    union {
+      std::uint64_t number;
+      double real;
+      const char* bytes;
+    };
+  };
+
+  // Null unless `bytes` begin with a whole value. The items last until the next call.
+  const Item* parse(std::string_view bytes, std::size_t& used) {
+    if (items_.capacity() > kMostKeptItems) items_ = std::vector<Item>();
+    items_.clear();
+    depth_ = 0;
+    return msgpack::parse(bytes.data(), bytes.size(), used, *this) ? items_.data() : nullptr;
+  }
+
+  bool visit_nil() { return add({msgpack::type::NIL}); }
+  bool visit_boolean(bool truth) { return add({msgpack::type::BOOLEAN, 0, {truth ? 1U : 0U}}); }
+  bool visit_positive_integer(std::uint64_t number) {
+    return add({msgpack::type::POSITIVE_INTEGER, 0, {number}});
+  }
+  bool visit_negative_integer(std::int64_t number) {
+    return add({msgpack::type::NEGATIVE_INTEGER, 0, {static_cast<std::uint64_t>(number)}});
+  }
+  bool visit_float32(float real) { return visit_float64(real); }
+  bool visit_float64(double real) { return add({msgpack::type::FLOAT64, 0, {.real = real}}); }
+  bool visit_bin(const char* bytes, std::uint32_t size) {
+    return add({msgpack::type::BIN, size, {.bytes = bytes}});
+  }
+  bool start_array(std::uint32_t size) {
+    return ++depth_ <= kMostDepth && add({msgpack::type::ARRAY, size});
+  }
+  bool end_array() { return --depth_ >= 0; }
+  static bool visit_str(const char* /*bytes*/, std::uint32_t /*size*/) { return false; }
+  static bool visit_ext(const char* /*bytes*/, std::uint32_t /*size*/) { return false; }
+  static bool start_map(std::uint32_t /*size*/) { return false; }
+
+ private:
+  static constexpr std::size_t kMostItems = std::size_t{1} << 25U;
+  static constexpr std::size_t kMostKeptItems = std::size_t{1} << 14U;
+  static constexpr int kMostDepth = 16;
+
+  bool add(const Item& item) {
+    items_.push_back(item);
+    return items_.size() < kMostItems;
+  }
+
+  std::vector<Item> items_;
+  int depth_ = 0;
+};
+
+// Throws msgpack::type_error.
+class Reader {
+ public:
+  explicit Reader(const Items::Item* first) : next_(first) {}
+
+  template <typename T>
+  void item(T& value) {
+    if constexpr (kIs<T, std::optional>) {
+      if (next_->type != msgpack::type::NIL) return item(value.emplace());
+      ++next_;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      value = take(msgpack::type::BOOLEAN).number != 0;
+    } else if constexpr (std::is_floating_point_v<T>) {
+      // The library packs a whole number as an integer, and one near 2^64 by undefined behaviour.
+      value = next_->type == msgpack::type::FLOAT64 ? next_++->real
+                                                    : static_cast<T>(integer<std::int64_t>());
+      require(std::abs(value) < 0x1p63);
+    } else if constexpr (std::is_integral_v<T>) {
+      value = integer<T>();
+    } else if constexpr (std::is_enum_v<T>) {
+      value = static_cast<T>(integer<std::underlying_type_t<T>>());
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      const auto& bin = take(msgpack::type::BIN);
+      value = std::string(std::string_view(bin.bytes, bin.size));
+    } else if constexpr (kIs<T, std::vector>) {
+      for (auto left = take(msgpack::type::ARRAY).size; left > 0; --left)
+        item(value.emplace_back());
+    } else {
+      std::uint32_t left = take(msgpack::type::ARRAY).size;
+      splice(value, left);
+      require(left == 0);
+    }
+  }
+
+ private:
+  static void require(bool condition) {
+    if (!condition) throw msgpack::type_error();
+  }
+
+  const Items::Item& take(msgpack::type::object_type type) {
+    require(next_->type == type);
+    return *next_++;
+  }
+
+  template <typename T>
+  T integer() {
+    if (std::is_signed_v<T> && next_->type == msgpack::type::NEGATIVE_INTEGER) {
+      const auto number = static_cast<std::int64_t>(next_++->number);
+      require(std::in_range<T>(number));
+      return static_cast<T>(number);
+    }
+    const std::uint64_t number = take(msgpack::type::POSITIVE_INTEGER).number;
+    require(std::in_range<T>(number));
+    return static_cast<T>(number);
+  }
+
+  template <typename T>
+  void splice(T& value, std::uint32_t& left) {
+    if constexpr (kIs<T, std::variant>) {
+      std::size_t index = 0;
+      splice(index, left);
+      splice_held(value, index, left, std::make_index_sequence<std::variant_size_v<T>>());
+    } else if constexpr (Struct<T>) {
+      for_each_field(value, [&](auto& field) { splice(field, left); });
+      if constexpr (requires { value.well_formed(); }) require(value.well_formed());
+    } else {
+      require(left-- > 0);
+      item(value);
+    }
+  }
+
+  template <typename Variant, std::size_t... Index>
+  void splice_held(Variant& value, std::size_t index, std::uint32_t& left,
+                   std::index_sequence<Index...> /*indexes*/) {
+    require(((index == Index && (splice(value.template emplace<Index>(), left), true)) || ...));
+  }
+
+  const Items::Item* next_;
+};
+
+inline Items& items_of_thread() {
+  thread_local Items items;
+  return items;
 }
 
 }  // namespace detail
 
 template <typename T>
 void append(std::string& out, const T& value) {
-  detail::Appender appender{out};
-  msgpack::packer<detail::Appender> packer(appender);
-  detail::pack(packer, value);
+  detail::Writer(out).item(value);
 }
 
 // Decodes the value at the front of `bytes` into the fresh `value`, and moves `bytes` past it.
 template <typename T>
 [[nodiscard]] bool take(std::string_view& bytes, T& value) {
-  // The library reserves what an array's header claims, so five bytes could ask for gigabytes.
-  constexpr std::size_t kMostItems = std::size_t{1} << 22U;
-  constexpr std::size_t kMostDepth = 16;
-  const msgpack::unpack_limit limit(std::min(bytes.size(), kMostItems), 0, 0, bytes.size(), 0,
-                                    kMostDepth);
-  const auto refer_to_input = [](msgpack::type::object_type, std::size_t, void*) { return true; };
-  thread_local msgpack::zone zone;
-  zone.clear();
   try {
     std::size_t used = 0;
-    detail::unpack(
-        msgpack::unpack(zone, bytes.data(), bytes.size(), used, refer_to_input, nullptr, limit),
-        value);
+    const auto* first = detail::items_of_thread().parse(bytes, used);
+    if (first == nullptr) return false;
+    detail::Reader(first).item(value);
     bytes.remove_prefix(used);
     return true;
   } catch (const std::exception&) {

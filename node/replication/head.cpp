@@ -108,7 +108,7 @@ std::optional<Head> decode_head(const RecordView& record) {
   return head;
 }
 
-bool carries_no_changes(const Record& record) {
+bool carries_no_changes(const RecordView& record) {
   return record.body && (varint::Reader(*record.body).number() & kHasChanges) == 0;
 }
 

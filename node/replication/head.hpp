@@ -68,6 +68,6 @@ inline std::optional<Head> decode_head(const Record& record) {
 [[nodiscard]] bool decode_head(const RecordView& record, Head& head);
 
 // Whether a head's record is known to carry no row changes, which is quicker than decoding it.
-bool carries_no_changes(const Record& record);
+bool carries_no_changes(const RecordView& record);
 
 }  // namespace gyre

@@ -17,7 +17,7 @@ bool settle_changes(Merged& merged, std::span<const Snapshot> snapshots,
                     const std::vector<std::string>& row_names) {
   std::vector<Head> heads;
   for (const auto& snapshot : snapshots) {
-    auto head = decode_head(snapshot.head);
+    auto head = snapshot.withholds_head() ? Head() : decode_head(snapshot.head);
     if (!head) return false;
     heads.push_back(std::move(*head));
   }
@@ -49,18 +49,24 @@ bool has_missed(const Merged& merged, const std::string& name, const Record& row
   return row.version < merged.rows.at(name).version && merged.head.change(name) == nullptr;
 }
 
+const Snapshot& highest_of(std::span<const Snapshot> snapshots) {
+  return *std::ranges::max_element(snapshots, [](const Snapshot& a, const Snapshot& b) {
+    if (a.head.version != b.head.version) return a.head.version < b.head.version;
+    return a.withholds_head() && !b.withholds_head();
+  });
+}
+
 bool merge(std::span<const Snapshot> snapshots, const std::vector<std::string>& row_names,
            Merged& merged) {
-  const auto [lowest, highest] = std::minmax_element(
-      snapshots.begin(), snapshots.end(),
-      [](const Snapshot& a, const Snapshot& b) { return a.head.version < b.head.version; });
-  merged.version = highest->head.version;
-  if (!decode_head(view_of(highest->head), merged.head)) return false;
+  const Record& highest = highest_of(snapshots).head;
+  merged.version = highest.version;
+  if (!decode_head(view_of(highest), merged.head)) return false;
 
-  merged.chosen = lowest->head.version == merged.version;
+  merged.chosen = true;
   for (const auto& snapshot : snapshots) {
+    merged.chosen &= snapshot.head.version == merged.version;
     // A purge took with it the record of who had changed the partition.
-    if (!highest->head.body) {
+    if (!highest.body) {
       merged.head.forgot = std::max(merged.head.forgot, snapshot.purge_floor.value_or(Ballot()));
     }
     for (std::size_t i = 0; i < row_names.size(); ++i) {

@@ -29,8 +29,11 @@ struct Merged {
 // Whether a replica with `row` has missed a change to it that the head no longer carries.
 bool has_missed(const Merged& merged, const std::string& name, const Record& row);
 
+// The one with the highest head, in full if any has that.
+const Snapshot& highest_of(std::span<const Snapshot> snapshots);
+
 // Fills the fresh `merged`. `row_names` ascend, and each snapshot has one row for each. False if a
-// head is undecodable.
+// head is undecodable, or the highest is withheld.
 [[nodiscard]] bool merge(std::span<const Snapshot> snapshots,
                          const std::vector<std::string>& row_names, Merged& merged);
 

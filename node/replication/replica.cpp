@@ -34,6 +34,9 @@ constexpr Duration kBookingTime = 2s;
 // Requests are handled this many at a time, so that their partitions can be prefetched.
 constexpr std::size_t kInboxSize = 16;
 
+// A witness withholds a head of this age. The replica that is asked in full may lack a younger one.
+constexpr std::uint64_t kSettledCounters = Duration(100ms).count();
+
 constexpr std::size_t kMostHeldReplies = 200'000;
 
 // On a busy partition the next Prepare comes before the Commit. If each Accept then wiped the
@@ -88,15 +91,15 @@ void Replica::handle_inbox() {
 void Replica::handle(NodeId from, Read& read) {
   if (turn_away_if_congested(from, read.id)) return;
   const auto row_count = read.rows.size();
-  partitions_.visit(
-      read.partition, {.head = true, .rows = std::move(read.rows)},
-      [this, from, id = read.id, epoch = read.epoch, row_count](Partition& partition, auto rows) {
-        auto cause = objection(partition.key(), epoch);
-        if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
-        if (cause) return refuse(from, id, *cause, partition.promise());
-        reply_when_synced(from, partition.last_write(),
-                          snapshot_of(partition, id, std::move(rows)));
-      });
+  partitions_.visit(read.partition, {.head = true, .rows = std::move(read.rows)},
+                    [this, from, id = read.id, epoch = read.epoch, witness = read.witness,
+                     row_count](Partition& partition, auto rows) {
+                      auto cause = objection(partition.key(), epoch);
+                      if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
+                      if (cause) return refuse(from, id, *cause, partition.promise());
+                      reply_when_synced(from, partition.last_write(),
+                                        snapshot_of(partition, id, std::move(rows), witness));
+                    });
 }
 
 void Replica::handle(NodeId from, Prepare& prepare) {
@@ -111,7 +114,7 @@ void Replica::handle(NodeId from, Prepare& prepare) {
   partitions_.visit(
       prepare.partition, std::move(need),
       [this, from, id = prepare.id, ballot = prepare.ballot, bytes = prepare.bytes,
-       grows = prepare.grows,
+       grows = prepare.grows, witness = prepare.witness,
        names = std::move(prepare.rows)](Partition& partition, auto rows) mutable {
         auto cause = objection(partition, ballot);
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
@@ -122,13 +125,14 @@ void Replica::handle(NodeId from, Prepare& prepare) {
         const Instant now = context_.runtime.lately();
         if (partition.held_until() > now && partition.promise().node != ballot.node) {
           return wait_for_turn(
-              partition, {from, {id, partition.key(), ballot, std::move(names), bytes, grows}});
+              partition,
+              {from, {id, partition.key(), ballot, std::move(names), bytes, grows, witness}});
         }
         partition.raise_promise(ballot);
         // A Prepare that waited for its turn may have been overtaken by its own Accept.
         if (!partition.is_known_to_hold(ballot)) partition.hold_until(now + turn_for(bytes));
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
-                          snapshot_of(partition, id, std::move(rows)));
+                          snapshot_of(partition, id, std::move(rows), witness));
       });
 }
 
@@ -207,9 +211,14 @@ void Replica::install_chosen(Partition& partition, const Record& head) {
   partitions_.write_head(partition, head);
 }
 
-Snapshot Replica::snapshot_of(const Partition& partition, RequestId id,
-                              Partitions::Rows rows) const {
-  Snapshot snapshot{id, copy_of(partition.head()), std::move(rows)};
+Snapshot Replica::snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows,
+                              bool witness) const {
+  RecordView head = partition.head();
+  if (witness && head.version.counter + kSettledCounters < context_.standing.counter() &&
+      carries_no_changes(head)) {
+    head.body = "";
+  }
+  Snapshot snapshot{id, copy_of(head), std::move(rows)};
   if (!snapshot.head.body) snapshot.purge_floor = pledges_.purge_floor;
   return snapshot;
 }

@@ -74,7 +74,8 @@ class Replica {
   std::uint64_t end_booking(const Ballot& ballot);
   std::uint64_t unbooked_room();
   bool has_room_for(const Accept& accept);
-  Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows) const;
+  Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows,
+                       bool witness) const;
   std::optional<Refusal::Cause> objection(const Partition& partition, const Ballot& ballot) const;
   void refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised);
   void reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply&& reply,

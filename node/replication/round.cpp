@@ -30,7 +30,7 @@ constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
 constexpr std::size_t kMostDroppedLazily = 256;
 
 // A replica that lacks a head this young is most likely about to get it.
-constexpr std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
+const std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
 
 void add_rows(std::vector<std::string>& rows, const std::vector<std::string>& more) {
   rows.insert(rows.end(), more.begin(), more.end());
@@ -43,6 +43,12 @@ std::vector<std::string> changed_rows(const Head& head) {
   names.reserve(head.changes.size());
   for (const auto& change : head.changes) names.push_back(change.name);
   return names;
+}
+
+bool& witness_flag(Message& message) {
+  auto& request = std::get<ReplicaRequest>(message);
+  auto* read = std::get_if<Read>(&request);
+  return read != nullptr ? read->witness : std::get<Prepare>(request).witness;
 }
 
 }  // namespace
@@ -101,7 +107,12 @@ void Round::look(Phase phase) {
   queued_before_ = queue_.size();
   quorum_ = replicas();
   if (retries_ > 0) return quorum_.ask_all(context_.messenger, request_);
-  quorum_.ask_fewest(context_.messenger, request_);
+  bool& witness = witness_flag(request_);
+  quorum_.ask_fewest(context_.messenger, [&](NodeId replica) {
+    context_.messenger.send(replica, request_);
+    witness = !knob("FULL");
+  });
+  witness = false;
 }
 
 void Round::receive(NodeId from, Snapshot& snapshot) {
@@ -111,6 +122,8 @@ void Round::receive(NodeId from, Snapshot& snapshot) {
   snapshots_.push_back(std::move(snapshot));
   senders_.push_back(from);
   if (!quorum_.reached() || ask_in_place_of_laggards()) return;
+  // The replica that was asked in full is silent, or has missed a write.
+  if (highest_of(snapshots_).withholds_head()) return retry();
   Merged merged;
   if (!merge(snapshots_, rows_, merged)) {
     return abandon(queue_.size(), Outcome::rejected, "the key's stored data is damaged");

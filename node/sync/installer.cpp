@@ -64,7 +64,7 @@ bool Installer::take_cold(const Finding& found, const Ballot& own) {
   if (own >= found.record.version) return true;
   if (own != Ballot()) return false;
   if (found.key == partition->head_key()) {
-    if (!carries_no_changes(found.record)) return false;
+    if (!carries_no_changes(view_of(found.record))) return false;
     shard.replica.remember(found.record.version);
   }
   shard.partitions.write_cold(*partition, found.key, found.record);

@@ -30,9 +30,12 @@ Pull::Pull(Sync& sync, SyncReason reason, Selection selection, std::vector<NodeI
 
 // A replica that is behind should not be its own witness, since every difference costs a round.
 void Pull::order_replicas() {
-  const auto rank = [&](NodeId node) {
-    if (node == sync_.context.standing.id) return reason_ == SyncReason::repair ? 1 : 0;
-    return sync_.context.messenger.is_late(node) ? 2 : 0;
+  const auto rank = [&,
+                     now = sync_.context.runtime.now()](NodeId node) -> std::pair<int, Duration> {
+    const Messenger& messenger = sync_.context.messenger;
+    if (node == sync_.context.standing.id) return {reason_ == SyncReason::repair ? 1 : 0, {}};
+    if (!messenger.is_late(node)) return {};
+    return {2, now - std::max(messenger.last_heard(node), now - 1h)};
   };
   std::stable_sort(replicas_.begin(), replicas_.end(),
                    [&](NodeId a, NodeId b) { return rank(a) < rank(b); });

@@ -29,7 +29,8 @@ struct Read {
   PartitionKey partition;
   Epoch epoch = 0;
   std::vector<std::string> rows;
-  GYRE_FIELDS(id, partition, epoch, rows)
+  bool witness = false;  // Another replica is asked for the head, so its version may do.
+  GYRE_FIELDS(id, partition, epoch, rows, witness)
 
   bool well_formed() const { return are_row_names(rows); }
 };
@@ -42,7 +43,8 @@ struct Prepare {
   std::vector<std::string> rows;
   std::uint64_t bytes = 0;  // About what the round will move, which tells how long rivals wait.
   bool grows = false;       // It may add data, for which the disk needs room.
-  GYRE_FIELDS(id, partition, ballot, rows, bytes, grows)
+  bool witness = false;
+  GYRE_FIELDS(id, partition, ballot, rows, bytes, grows, witness)
 
   bool well_formed() const { return are_row_names(rows); }
 };
@@ -89,6 +91,9 @@ struct Snapshot {
   std::vector<Record> rows;           // Those asked for, in that order.
   std::optional<Ballot> purge_floor;  // Given with an absent head.
   GYRE_FIELDS(id, head, rows, purge_floor)
+
+  // A witness may leave the body empty, which no head's is, unless that carries row changes.
+  bool withholds_head() const { return head.body && head.body->empty(); }
 };
 
 struct Accepted {

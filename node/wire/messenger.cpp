@@ -75,6 +75,7 @@ std::size_t Messenger::send(NodeId to, const Message& message, Lane lane, Haste 
 
   if (haste == Haste::prompt || lane == Lane::bulk) {
     if (!std::exchange(outbox.due, true)) due_.push_back(&outbox);
+    link.due = true;
     flush_soon();
   } else if (outbox.waiting_since == Instant::max()) {
     outbox.waiting_since = runtime_.lately();
@@ -153,15 +154,15 @@ Instant Messenger::last_heard(NodeId node) const {
   return found == links_.end() ? Instant::min() : found->second.last_heard;
 }
 
-Instant Messenger::last_late(NodeId node) const {
-  if (node == standing_.id) return Instant::min();
+Messenger::Prospect Messenger::prospect(NodeId node) const {
+  if (node == standing_.id) return {Instant::min()};
   const auto found = links_.find(node);
-  if (found == links_.end() || found->second.late) return Instant::max();
-  return found->second.last_late;
+  if (found == links_.end() || found->second.late) return {Instant::max()};
+  return {found->second.last_late, !found->second.due};
 }
 
 bool Messenger::is_late(NodeId node) const {
-  return last_late(node) == Instant::max();
+  return prospect(node).last_late == Instant::max();
 }
 
 void Messenger::begin(std::string& frame, NodeId to, std::optional<unsigned> shard,
@@ -202,7 +203,7 @@ void Messenger::flush_soon() {
     flush_deferred_ = false;
     // Peers first, so that they work while this node does.
     for (Outbox* outbox : due_) {
-      outbox->due = false;
+      outbox->due = outbox->link.due = false;
       flush(*outbox, Lane::small);
       flush(*outbox, Lane::bulk);
     }

@@ -17,7 +17,12 @@ inline constexpr std::size_t kBulkMessageBytes = std::size_t{64} << 10U;
 // What nobody waits for is done at leisure: along with the next prompt work of its kind, which
 // costs almost nothing, or else after about this long. Raising it saves frames and fsyncs on a
 // quiet node, and delays a write whose first replicas are slow.
-inline constexpr Duration kLeisure = 2ms;
+#define knob(name)                                                                       \
+  ([] {                                                                                  \
+    static const int v = std::getenv("K_" name) ? std::atoi(std::getenv("K_" name)) : 0; \
+    return v;                                                                            \
+  }())
+inline const Duration kLeisure = 2ms + 1ms * knob("LEISURE");
 
 enum class Haste : std::uint8_t { prompt, leisurely };
 
@@ -56,9 +61,14 @@ class Messenger {
   bool is_late(NodeId node) const;
   Instant last_heard(NodeId node) const;
 
-  // Orders nodes by how recently they were late, the prompt first. A node that is catching up is
-  // heard all the time, and still should not be asked first.
-  Instant last_late(NodeId node) const;
+  // For choosing whom to ask.
+  struct Prospect {
+    // Orders nodes by how recently they were late, the prompt first. A node that is catching up is
+    // heard all the time, and still should not be asked first.
+    Instant last_late;
+    bool costs_frame = false;  // None leaves for it in this turn yet.
+  };
+  Prospect prospect(NodeId node) const;
 
   // These pass what one thread has learnt on to another. The first moves `revision` to the present.
   std::vector<Tidings> tidings_since(std::uint64_t& revision) const;
@@ -68,7 +78,7 @@ class Messenger {
   struct Link;
 
   struct Outbox {
-    const Link& link;
+    Link& link;
     std::array<std::string, 2> frames;  // By lane.
     std::size_t usual_bytes = 0;
     bool due = false;
@@ -80,6 +90,7 @@ class Messenger {
     std::deque<Outbox> outboxes;  // For the peer's main thread, and then for each of its shards.
     Instant last_late = Instant::min();
     std::uint64_t revision = 0;
+    bool due = false;  // One of its outboxes is.
   };
 
   Link& revise(NodeId node);

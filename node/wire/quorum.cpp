@@ -67,13 +67,18 @@ bool Quorum::rests_on_leisure() const {
   });
 }
 
-// Each node prefers its successors: its requests share frames, and no node is everyone's choice.
-void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
-  for (auto& voter : voters_) voter.last_late = messenger.last_late(voter.id);
+// A frame costs far more than a message, so nodes that get one anyway come first. Then each node
+// prefers its successors, so that no node is everyone's choice.
+void Quorum::ask_fewest(const Messenger& messenger, absl::FunctionRef<void(NodeId)> send) {
+  for (auto& voter : voters_) {
+    const auto prospect = messenger.prospect(voter.id);
+    voter.last_late = prospect.last_late;
+    voter.costs_frame = prospect.costs_frame && knob("COVER");
+  }
   // A replica that is still being filled would differ from the others, and turn a read into a
   // round.
   const auto rank = [](const Voter& voter) {
-    return std::tuple(voter.last_late, !voter.in_both(), voter.distance);
+    return std::tuple(voter.last_late, !voter.in_both(), voter.costs_frame, voter.distance);
   };
   std::sort(voters_.begin(), voters_.end(),
             [&](const Voter& a, const Voter& b) { return rank(a) < rank(b); });
@@ -84,7 +89,7 @@ void Quorum::ask_fewest(Messenger& messenger, const Message& request) {
       current += voter.in_current ? 1 : 0;
       next += voter.in_next ? 1 : 0;
       voter.state = State::asked;
-      messenger.send(voter.id, request);
+      send(voter.id);
     }
   }
 }

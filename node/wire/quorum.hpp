@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 
@@ -26,7 +28,7 @@ class Quorum {
   bool rests_on_leisure() const;
 
   // Asks just enough nodes: those in both sets first, then this one, and those recently late last.
-  void ask_fewest(Messenger& messenger, const Message& request);
+  void ask_fewest(const Messenger& messenger, absl::FunctionRef<void(NodeId)> send);
 
   // Asks those not asked yet, and marks as late those that have not answered.
   void widen(Messenger& messenger, const Message& request);
@@ -81,6 +83,7 @@ class Quorum {
     bool in_next = false;
     State state = State::unasked;
     bool at_leisure = false;
+    bool costs_frame = false;
     Instant last_late;
 
     bool in_both() const { return in_current && in_next; }

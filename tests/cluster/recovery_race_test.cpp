@@ -75,6 +75,7 @@ TEST_CASE("a recovery that was withdrawn is not carried out later") {
 TEST_CASE("a recovery that only its dead proposer could finish holds changes up until forced") {
   SimCluster cluster({.nodes = 5, .racks = 1, .keyspaces = 1});
   set_all(cluster, 0, "v");
+  cluster.run_for(50ms);  // For the third copies, since two nodes will be lost.
   kill(cluster, {2, 3, 4});
   drop_votes<RingAccepted>(cluster);
   REQUIRE(accepted(recover(cluster, 0, {2, 3, 4})));
