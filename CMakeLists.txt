@@ -48,7 +48,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
-# Static, for storage/crc32c.hpp.
+# Static, so that storage/{crc32c,table_set}.cpp can each replace one of its functions.
 find_library(leveldb_archive libleveldb.a REQUIRED)
 
 # Makes the sources under `folder` a library that may use only the libraries named after it.
@@ -63,6 +63,8 @@ gyre_library(gyre_ring ring Boost::boost fmt::fmt absl::any_invocable PkgConfig:
 gyre_library(gyre_gossip gossip gyre_ring)
 gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref ${leveldb_archive}
              snappy PkgConfig::isal Threads::Threads)
+target_link_options(gyre_storage INTERFACE
+                    LINKER:--wrap=_ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE)
 add_subdirectory(node)
 
 if(GYRE_TESTS)

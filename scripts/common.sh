@@ -8,8 +8,8 @@ build=$(realpath -m "${GYRE_BUILD_DIR:-$root/build}")
 packages=(
   g++ cmake ninja-build pkgconf catch2 redis-tools iproute2 nftables libfaketime
   cppzmq-dev libabsl-dev libboost-dev libcli11-dev libfmt-dev libhiredis-dev libisal-dev
-  libleveldb-dev libmimalloc-dev libmsgpack-cxx-dev libnghttp2-dev libprotozero-dev libsnappy-dev libsodium-dev
-  libspdlog-dev libtomlplusplus-dev libxxhash-dev libzmq3-dev nlohmann-json3-dev
+  libleveldb-dev libmimalloc-dev libmsgpack-cxx-dev libnghttp2-dev libprotozero-dev libsnappy-dev
+  libsodium-dev libspdlog-dev libtomlplusplus-dev libxxhash-dev libzmq3-dev nlohmann-json3-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

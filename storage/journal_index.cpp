@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bitset>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
@@ -121,6 +122,27 @@ class JournalIndex::Leaf {
     other.for_each([&](std::size_t i, std::string_view key) {
       if (taken[i]) append(other.prints_[i], pack(other.spot(i)), key.substr(shared_));
     });
+  }
+
+  // In place. Were each leaf allocated anew by the thread that erases, the index would be held
+  // twice, since an allocator keeps freed memory for the thread that first asked for it.
+  template <typename Unwanted>
+  void erase_if(Unwanted unwanted) {
+    std::bitset<kLeafEntries> erased;
+    for_each([&](std::size_t i, std::string_view key) { erased[i] = unwanted(i, key); });
+    std::uint32_t kept = 0;
+    std::size_t end = 0;
+    for (std::size_t i = 0; i < size_; ++i) {
+      if (erased[i]) continue;
+      const std::size_t bytes = sizeof(PackedSpot) + suffix(i).size();
+      std::memmove(&entries_[end], &entries_[starts_[i]], bytes);
+      prints_[kept] = prints_[i];
+      starts_[kept++] = static_cast<std::uint16_t>(end);
+      end += bytes;
+    }
+    size_ = kept;
+    entries_.resize(end);
+    if (end < entries_.capacity() / 4 * 3) entries_.shrink_to_fit();
   }
 
   // What its entries would take in a leaf with a prefix of only `shared` bytes.
@@ -280,16 +302,16 @@ std::optional<std::string> JournalIndex::list(std::string_view from, Filter want
 
 std::optional<std::string> JournalIndex::erase(std::string_view from, Filter unwanted) {
   const std::size_t at = leaf_of(from);
-  const Leaf& leaf = *leaves_[at];
+  Leaf& leaf = *leaves_[at];
   auto next = fence_after(at);
-  auto rest = std::make_unique<Leaf>(leaf.fence(), next);
-  rest->take_from(leaf, [&](std::size_t i, std::string_view key) {
+  memory_ -= leaf.memory();
+  leaf.erase_if([&](std::size_t i, std::string_view key) {
     const Spot spot = leaf.spot(i);
-    if (key < from || !unwanted(key, spot)) return true;
+    if (key < from || !unwanted(key, spot)) return false;
     live_bytes_[spot.file] -= weight(key, spot);
-    return false;
+    return true;
   });
-  replace(at, std::move(rest));
+  memory_ += leaf.memory();
   if (at > 0) merge_with_previous(at);
   return next;
 }

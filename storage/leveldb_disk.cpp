@@ -8,6 +8,7 @@
 #include <boost/asio/thread_pool.hpp>
 // clang-format on
 #include <algorithm>
+#include <future>
 #include <set>
 #include <stdexcept>
 #include <tuple>
@@ -148,7 +149,12 @@ LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task, D
       edit.value ? late_notes.put(edit.key, *edit.value) : late_notes.erase(edit.key);
     });
   };
-  const Replay replay = Journal::read(directory, salt, backlog.oldest(), noted, replay_group);
+  // On the appender's thread, so that the allocator has the backlog's memory for it to use again.
+  std::packaged_task<Replay()> reading(
+      [&] { return Journal::read(directory, salt, backlog.oldest(), noted, replay_group); });
+  auto read = reading.get_future();
+  boost::asio::post(appender, [reading = std::move(reading)]() mutable { reading(); });
+  const Replay replay = read.get();
   backlog.reach(replay.end);
   // Or every start would meet the damage again.
   if (replay.damage) backlog.want_all();

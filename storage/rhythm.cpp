@@ -65,9 +65,11 @@ Duration Rhythm::pause(const Backlog::Load& load, std::size_t bytes) const {
   constexpr double kMostBytesPerMicrosecond = 1024;
   constexpr double kMostHalvings = 8;
   constexpr double kLongestPause = 500'000;
+  // A step that one group could cross would make the pauses swing.
+  const std::uint64_t least_step = std::max(segment_bytes, kShortSegment) / 16;
+  const std::uint64_t step = std::clamp<std::uint64_t>(4 * bytes, least_step, 2 * least_step);
   const double halvings =
-      std::max(ratio(debt(load), std::max(segment_bytes, kShortSegment) / 16) - 2,
-               ratio(load.memory, kMiB) - ratio(index_bytes, kMiB));
+      std::max(ratio(debt(load), step) - 2, ratio(load.memory, kMiB) - ratio(index_bytes, kMiB));
   if (halvings <= 0) return {};
   const double rate = kMostBytesPerMicrosecond / std::exp2(std::min(halvings, kMostHalvings));
   return Duration(std::llround(std::min(static_cast<double>(bytes) / rate, kLongestPause)));

@@ -1,6 +1,7 @@
 #include "storage/table_env.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <utility>  // Asio 1.74 needs this first.
 // clang-format off
@@ -8,6 +9,7 @@
 #include <boost/asio/thread_pool.hpp>
 // clang-format on
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <functional>
 
@@ -41,6 +43,30 @@ void require_present(const std::string& name) {
   if (!fs::exists(name)) throw Damage(fs::path(name).filename().string() + " is missing");
 }
 
+// Memory straight from the system, and straight back to it.
+class Pages {
+ public:
+  Pages() = default;
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() {
+    if (size_ > 0) ::munmap(start_, size_);
+  }
+
+  // Only once. Null if it fails.
+  char* allocate(std::size_t size) {
+    start_ = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (start_ == MAP_FAILED) return nullptr;
+    size_ = size;
+    return static_cast<char*>(start_);
+  }
+
+ private:
+  void* start_ = nullptr;
+  std::size_t size_ = 0;
+};
+
 class TableInput final : public leveldb::RandomAccessFile {
  public:
   TableInput(const std::string& name, std::shared_ptr<std::atomic<std::int64_t>> last_read)
@@ -50,6 +76,7 @@ class TableInput final : public leveldb::RandomAccessFile {
               char* scratch) const override {
     last_read_->store(std::chrono::steady_clock::now().time_since_epoch().count(),
                       std::memory_order_relaxed);
+    if (char* kept = place_to_keep(count)) scratch = kept;
     return status_of([&] {
       if (file_.read(offset, scratch, count) < count) throw Damage("a table is cut short");
       // LevelDB begins with the footer, before it shares the file among threads.
@@ -62,8 +89,18 @@ class TableInput final : public leveldb::RandomAccessFile {
   }
 
  private:
+  // The first reads are the footer, the index, the filter's name and the filter. Any thread may
+  // open a table and any close it, and on the heap each of them would come to hold room for all.
+  char* place_to_keep(std::size_t count) const {
+    if (reads_ >= kept_.size()) return nullptr;
+    const std::size_t read = reads_++;
+    return read < kept_.size() && count >= 2 * kPageSize ? kept_[read].allocate(count) : nullptr;
+  }
+
   File file_;
   std::shared_ptr<std::atomic<std::int64_t>> last_read_;
+  mutable std::atomic<std::size_t> reads_ = 0;
+  mutable std::array<Pages, 4> kept_;
   mutable bool has_footer_ = false;
 };
 

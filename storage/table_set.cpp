@@ -10,6 +10,14 @@
 #include "storage/key_order.hpp"
 #include "storage/pacing.hpp"
 
+// LevelDB compacts a table once a few hundred reads have looked in it in vain, since it takes each
+// for a disk seek. Here each costs a look at a filter in memory, and every write begins with a
+// read. No option turns that off, so the linker puts this in place of Version::UpdateStats.
+bool never_compact_for_reads() asm("__wrap__ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE");
+bool never_compact_for_reads() {
+  return false;
+}
+
 namespace gyre {
 namespace {
 

@@ -108,7 +108,7 @@ TEST_CASE("tables that run out of room wait for it, and are mended meanwhile") {
   rig.append(filled(0, 1000, 100));
   rig.absorb();
   const auto table = files_named(rig.directory, ".ldb").back();
-  rig.append(filled(1000, 4000, 1000));
+  rig.append(filled(1000, 900, 1000));  // Less than a segment, which would be absorbed unasked.
   small.fill();
   rig.begin_absorb();
   rig.append({{"n/ceiling", "7"}});  // Returns only after the absorption has been queued.
@@ -175,6 +175,21 @@ TEST_CASE("there may be more tables than file descriptors") {
   }
   REQUIRE(set.files().size() == kTables);
   for (std::size_t i = 0; i < kTables; ++i) REQUIRE(set.get(data_key(i)) == "value");
+}
+
+TEST_CASE("reads cause no compaction") {
+  const DiskRig rig;
+  const std::atomic<bool> stopped = false;
+  TableSet set(rig.directory, TableSet::Mode::create, stopped);
+  for (int table = 0; table < 2; ++table) {
+    for (const auto* key : {"a", "z"}) set.put(key, "value");
+    set.flush();
+  }
+  for (int round = 0; round < 10; ++round) {
+    for (int i = 0; i < 200; ++i) REQUIRE_FALSE(set.get("m"));
+    set.flush();  // Gives the compactor its turn.
+  }
+  CHECK(set.files().size() == 2);
 }
 
 TEST_CASE("a new node on a full disk is refused with the remedy, and starts once there is room") {
