@@ -20,8 +20,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # g++ 12 reports overlaps that do not exist in std::string's operator+.
-  add_compile_options(-Wno-restrict)
+  # g++ 12 reports overlaps that do not exist in std::string's operator+, and reads that do not
+  # exist in Boost's small_vector. In a batch, it takes each source file for a header.
+  add_compile_options(-Wno-restrict -Wno-stringop-overread -Wno-subobject-linkage)
 endif()
 if(GYRE_FUZZ)
   set(GYRE_SANITIZE address,undefined,fuzzer-no-link)
@@ -61,7 +62,7 @@ endfunction()
 
 gyre_library(gyre_ring ring Boost::boost fmt::fmt absl::any_invocable PkgConfig::xxhash)
 gyre_library(gyre_gossip gossip gyre_ring)
-gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref ${leveldb_archive}
+gyre_library(gyre_storage storage gyre_ring absl::flat_hash_map absl::function_ref absl::inlined_vector ${leveldb_archive}
              snappy PkgConfig::isal Threads::Threads)
 target_link_options(gyre_storage INTERFACE
                     LINKER:--wrap=_ZN7leveldb7Version11UpdateStatsERKNS0_8GetStatsE)

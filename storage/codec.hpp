@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <msgpack.hpp>
 #include <optional>
@@ -30,6 +33,9 @@ template <typename T>
 concept Struct = std::is_empty_v<T> || requires(T value) {
   value.fields();
 };
+
+template <typename T>
+concept Bytes = std::is_same_v<typename T::value_type, char>;
 
 template <Struct T, typename Visit>
 void for_each_field(T& value, Visit visit) {
@@ -63,7 +69,7 @@ class Writer {
       packer.pack(value);
     } else if constexpr (std::is_enum_v<T>) {
       packer.pack(static_cast<std::underlying_type_t<T>>(value));
-    } else if constexpr (std::is_same_v<T, std::string>) {
+    } else if constexpr (Bytes<T>) {
       const auto size = static_cast<std::uint32_t>(value.size());
       packer.pack_bin(size).pack_bin_body(value.data(), size);
     } else if constexpr (kIs<T, std::optional>) {
@@ -79,12 +85,21 @@ class Writer {
     }
   }
 
-  // For the packer, whose writes are mostly of one byte.
-  void write(const char* bytes, std::size_t size) {
-    size == 1 ? out_ += *bytes : out_.append(bytes, size);
+  // For the packer. Its writes are mostly of a few bytes, each too dear to append to a string.
+  [[gnu::always_inline]] void write(const char* bytes, std::size_t size) {
+    if (size > buffer_.size() - buffered_) return write_long(bytes, size);
+    std::memcpy(buffer_.data() + buffered_, bytes, size);
+    buffered_ += size;
   }
 
+  void flush() { out_.append(buffer_.data(), std::exchange(buffered_, 0)); }
+
  private:
+  void write_long(const char* bytes, std::size_t size) {
+    flush();
+    out_.append(bytes, size);
+  }
+
   template <typename T>
   void splice(const T& value) {
     if constexpr (kIs<T, std::variant>) {
@@ -98,6 +113,8 @@ class Writer {
   }
 
   std::string& out_;
+  std::array<char, 512> buffer_;
+  std::size_t buffered_ = 0;
 };
 
 // A value's items in a row: an array is its length, followed by its own. The library's tree would
@@ -107,36 +124,36 @@ class Items : public msgpack::null_visitor {
   struct Item {
     msgpack::type::object_type type;
     std::uint32_t size;
-    union {
-      std::uint64_t number;
-      double real;
-      const char* bytes;
-    };
+    std::uint64_t number;  // Or a float's bits, or where the input has a string.
   };
 
   // Null unless `bytes` begin with a whole value. The items last until the next call.
   const Item* parse(std::string_view bytes, std::size_t& used) {
-    if (items_.capacity() > kMostKeptItems) items_ = std::vector<Item>();
-    items_.clear();
+    if (items_.size() > kMostKeptItems) items_ = std::vector<Item>();
+    input_ = bytes.data();
+    count_ = 0;
     depth_ = 0;
     return msgpack::parse(bytes.data(), bytes.size(), used, *this) ? items_.data() : nullptr;
   }
 
-  bool visit_nil() { return add({msgpack::type::NIL}); }
-  bool visit_boolean(bool truth) { return add({msgpack::type::BOOLEAN, 0, {truth ? 1U : 0U}}); }
+  bool visit_nil() { return add(msgpack::type::NIL, 0, 0); }
+  bool visit_boolean(bool truth) { return add(msgpack::type::BOOLEAN, 0, truth ? 1 : 0); }
   bool visit_positive_integer(std::uint64_t number) {
-    return add({msgpack::type::POSITIVE_INTEGER, 0, {number}});
+    return add(msgpack::type::POSITIVE_INTEGER, 0, number);
   }
   bool visit_negative_integer(std::int64_t number) {
-    return add({msgpack::type::NEGATIVE_INTEGER, 0, {static_cast<std::uint64_t>(number)}});
+    return add(msgpack::type::NEGATIVE_INTEGER, 0, static_cast<std::uint64_t>(number));
   }
   bool visit_float32(float real) { return visit_float64(real); }
-  bool visit_float64(double real) { return add({msgpack::type::FLOAT64, 0, {.real = real}}); }
+  bool visit_float64(double real) {
+    return add(msgpack::type::FLOAT64, 0, std::bit_cast<std::uint64_t>(real));
+  }
   bool visit_bin(const char* bytes, std::uint32_t size) {
-    return add({msgpack::type::BIN, size, {.bytes = bytes}});
+    return add(msgpack::type::BIN, size,
+               size == 0 ? 0 : static_cast<std::uint64_t>(bytes - input_));
   }
   bool start_array(std::uint32_t size) {
-    return ++depth_ <= kMostDepth && add({msgpack::type::ARRAY, size});
+    return ++depth_ <= kMostDepth && add(msgpack::type::ARRAY, size, 0);
   }
   bool end_array() { return --depth_ >= 0; }
   static bool visit_str(const char* /*bytes*/, std::uint32_t /*size*/) { return false; }
@@ -148,19 +165,29 @@ class Items : public msgpack::null_visitor {
   static constexpr std::size_t kMostKeptItems = std::size_t{1} << 14U;
   static constexpr int kMostDepth = 16;
 
-  bool add(const Item& item) {
-    items_.push_back(item);
-    return items_.size() < kMostItems;
+  [[gnu::always_inline]] bool add(msgpack::type::object_type type, std::uint32_t size,
+                                  std::uint64_t number) {
+    if (count_ == items_.size() && !grow()) return false;
+    items_[count_++] = {type, size, number};
+    return true;
   }
 
+  bool grow() {
+    if (count_ >= kMostItems) return false;
+    items_.resize(2 * count_ + 1);
+    return true;
+  }
+
+  const char* input_ = nullptr;
   std::vector<Item> items_;
+  std::size_t count_ = 0;
   int depth_ = 0;
 };
 
 // Throws msgpack::type_error.
 class Reader {
  public:
-  explicit Reader(const Items::Item* first) : next_(first) {}
+  Reader(const char* input, const Items::Item* first) : input_(input), next_(first) {}
 
   template <typename T>
   void item(T& value) {
@@ -171,16 +198,21 @@ class Reader {
       value = take(msgpack::type::BOOLEAN).number != 0;
     } else if constexpr (std::is_floating_point_v<T>) {
       // The library packs a whole number as an integer, and one near 2^64 by undefined behaviour.
-      value = next_->type == msgpack::type::FLOAT64 ? next_++->real
+      value = next_->type == msgpack::type::FLOAT64 ? std::bit_cast<double>(next_++->number)
                                                     : static_cast<T>(integer<std::int64_t>());
       require(std::abs(value) < 0x1p63);
     } else if constexpr (std::is_integral_v<T>) {
       value = integer<T>();
     } else if constexpr (std::is_enum_v<T>) {
       value = static_cast<T>(integer<std::underlying_type_t<T>>());
-    } else if constexpr (std::is_same_v<T, std::string>) {
+    } else if constexpr (Bytes<T>) {
       const auto& bin = take(msgpack::type::BIN);
-      value = std::string(std::string_view(bin.bytes, bin.size));
+      if constexpr (std::is_same_v<T, std::string>) {
+        value.append(input_ + bin.number, bin.size);
+      } else {
+        value.resize(bin.size);
+        std::memcpy(value.data(), input_ + bin.number, bin.size);
+      }
     } else if constexpr (kIs<T, std::vector>) {
       for (auto left = take(msgpack::type::ARRAY).size; left > 0; --left)
         item(value.emplace_back());
@@ -234,6 +266,7 @@ class Reader {
     require(((index == Index && (splice(value.template emplace<Index>(), left), true)) || ...));
   }
 
+  const char* input_;
   const Items::Item* next_;
 };
 
@@ -246,7 +279,9 @@ inline Items& items_of_thread() {
 
 template <typename T>
 void append(std::string& out, const T& value) {
-  detail::Writer(out).item(value);
+  detail::Writer writer(out);
+  writer.item(value);
+  writer.flush();
 }
 
 // Decodes the value at the front of `bytes` into the fresh `value`, and moves `bytes` past it.
@@ -256,7 +291,7 @@ template <typename T>
     std::size_t used = 0;
     const auto* first = detail::items_of_thread().parse(bytes, used);
     if (first == nullptr) return false;
-    detail::Reader(first).item(value);
+    detail::Reader(bytes.data(), first).item(value);
     bytes.remove_prefix(used);
     return true;
   } catch (const std::exception&) {

@@ -15,9 +15,10 @@ constexpr std::size_t kLengthAt = 13;
 constexpr std::uint8_t kLongName = 0xFF;
 
 template <typename Number>
-void append_number(std::string& out, Number number) {
-  const Number big = boost::endian::native_to_big(number);
-  out.append(reinterpret_cast<const char*>(&big), sizeof big);
+char* store_number(char* at, Number number) {
+  boost::endian::endian_store<Number, sizeof number, boost::endian::order::big>(
+      reinterpret_cast<unsigned char*>(at), number);
+  return at + sizeof number;
 }
 
 template <typename Number>
@@ -26,10 +27,15 @@ Number number_at(std::string_view bytes, std::size_t offset) {
       reinterpret_cast<const unsigned char*>(bytes.data() + offset));
 }
 
-void append_position(std::string& out, Generation keyspace, Token token) {
-  out += kDataTag;
-  append_number(out, static_cast<std::uint32_t>(keyspace));
-  append_number(out, token.value);
+char* store_position(char* at, Generation keyspace, Token token) {
+  *at++ = kDataTag;
+  return store_number(store_number(at, static_cast<std::uint32_t>(keyspace)), token.value);
+}
+
+std::string position_of(Generation keyspace, Token token) {
+  std::string position(kLengthAt, '\0');
+  store_position(position.data(), keyspace, token);
+  return position;
 }
 
 // Where the row's name or the head's mark begins. Zero if `key` is not a record's.
@@ -79,12 +85,9 @@ std::string shortest_cut(std::string_view below, std::string_view limit) {
 }
 
 KeySpan span_of(Generation keyspace, TokenRange range) {
-  KeySpan span;
-  append_position(span.begin, keyspace, range.first);
   // No key has the last token, since it is not a multiple of the step.
-  append_position(span.end, keyspace,
-                  range.last == kLastToken ? kLastToken : Token{range.last.value + 1});
-  return span;
+  const Token end = range.last == kLastToken ? kLastToken : Token{range.last.value + 1};
+  return {position_of(keyspace, range.first), position_of(keyspace, end)};
 }
 
 KeySpan span_of_all_data() {
@@ -111,7 +114,7 @@ std::vector<KeySpan> split(const KeySpan& span, std::size_t parts) {
   pieces.front().begin = span.begin;
   pieces.back().end = span.end;
   for (std::size_t i = 1; i < parts; ++i) {
-    append_position(pieces[i].begin, keyspace, Token{first + i * step});
+    pieces[i].begin = position_of(keyspace, Token{first + i * step});
     pieces[i - 1].end = pieces[i].begin;
   }
   return pieces;
@@ -154,47 +157,45 @@ bool restore_token(std::string& key) {
 }
 
 PartitionKey::PartitionKey(Generation keyspace, std::string_view partition) {
-  head_key_.reserve(kLengthAt + 2 + partition.size());
-  append_position(head_key_, keyspace, token_of(partition));
-  if (partition.size() < kLongName) {
-    append_number(head_key_, static_cast<std::uint8_t>(partition.size()));
-  } else {
-    append_number(head_key_, kLongName);
-    append_number(head_key_, static_cast<std::uint32_t>(partition.size()));
-  }
-  head_key_ += partition;
-  head_key_ += kHeadMark;
+  const bool is_long = partition.size() >= kLongName;
+  head_key_.resize(kLengthAt + (is_long ? 5 : 1) + partition.size() + 1);
+  char* at = store_position(head_key_.data(), keyspace, token_of(partition));
+  at = store_number(at, is_long ? kLongName : static_cast<std::uint8_t>(partition.size()));
+  if (is_long) at = store_number(at, static_cast<std::uint32_t>(partition.size()));
+  partition.copy(at, partition.size());
+  head_key_.back() = kHeadMark;
 }
 
 std::optional<PartitionKey> PartitionKey::of_record(std::string_view record_key) {
   const auto offset = suffix_offset(record_key);
   if (offset == 0) return std::nullopt;
   PartitionKey key;
-  key.head_key_ = record_key.substr(0, offset + 1);
+  key.head_key_.resize(offset + 1);
+  record_key.copy(key.head_key_.data(), offset);
   key.head_key_.back() = kHeadMark;
   return key;
 }
 
 Generation PartitionKey::keyspace() const {
-  return Generation{number_at<std::uint32_t>(head_key_, kKeyspaceAt)};
+  return Generation{number_at<std::uint32_t>(head_key(), kKeyspaceAt)};
 }
 
 Token PartitionKey::token() const {
-  return {number_at<std::uint64_t>(head_key_, kTokenAt)};
+  return {number_at<std::uint64_t>(head_key(), kTokenAt)};
 }
 
 std::string_view PartitionKey::name() const {
-  return partition_in(head_key_, head_key_.size() - 1);
+  return partition_in(head_key(), head_key_.size() - 1);
 }
 
 KeySpan PartitionKey::rows() const {
-  return {row_key({}), head_key_};
+  return {row_key({}), std::string(head_key())};
 }
 
 std::string PartitionKey::row_key(std::string_view name) const {
   std::string key;
   key.reserve(head_key_.size() + name.size());
-  return std::move(key.append(head_key_, 0, head_key_.size() - 1).append(name));
+  return std::move(key.append(head_key(), 0, head_key_.size() - 1).append(name));
 }
 
 std::string_view PartitionKey::row_name(std::string_view record_key) const {
@@ -202,7 +203,7 @@ std::string_view PartitionKey::row_name(std::string_view record_key) const {
 }
 
 bool PartitionKey::well_formed() const {
-  return is_head_key(head_key_);
+  return is_head_key(head_key());
 }
 
 }  // namespace gyre

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -69,18 +71,18 @@ class PartitionKey {
   std::string_view name() const;
   KeySpan rows() const;
 
-  const std::string& head_key() const { return head_key_; }
+  std::string_view head_key() const { return {head_key_.data(), head_key_.size()}; }
   std::string row_key(std::string_view name) const;
 
   // `record_key` must belong to this partition and not be its head's.
   std::string_view row_name(std::string_view record_key) const;
 
   bool well_formed() const;
-  bool operator==(const PartitionKey&) const = default;
+  bool operator==(const PartitionKey& other) const { return head_key() == other.head_key(); }
   GYRE_FIELDS(head_key_)
 
  private:
-  std::string head_key_;
+  absl::InlinedVector<char, 48> head_key_;  // A write copies it about ten times.
 };
 
 }  // namespace gyre

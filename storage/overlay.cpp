@@ -149,7 +149,8 @@ std::optional<ScanPage> Overlay::merge(ScanPage older, Backlog::Listing newer, s
       page.entries.push_back(std::move(*next_older));
     }
   };
-  for (auto& [key, spot] : newer.entries) {
+  auto entries = std::move(newer.entries);
+  for (auto& [key, spot] : entries) {
     keep_older_below(key);
     if (!has_room_for(key)) break;
     if (next_older != older.entries.end() && next_older->key == key) ++next_older;

@@ -126,12 +126,11 @@ std::vector<std::size_t> likely_starts(std::string_view table) {
   const auto handle = index_handle(table);
   if (!handle || handle->size < 4) return {};
   const auto index = table.substr(handle->offset, handle->size);
-  const auto count =
-      std::min<std::size_t>(word_at(index, index.size() - 4), index.size() / 4 - 1);
+  const auto count = std::min<std::size_t>(word_at(index, index.size() - 4), index.size() / 4 - 1);
   std::vector<std::size_t> starts;
   for (std::size_t i = 0; i < count; ++i) {
-    auto entry = index.substr(
-        std::min<std::size_t>(word_at(index, index.size() - 8 - 4 * i), index.size()));
+    auto entry =
+        index.substr(std::min<std::size_t>(word_at(index, index.size() - 8 - 4 * i), index.size()));
     const auto shared = take_varint(entry);
     const auto key_size = take_varint(entry);
     const auto value_size = take_varint(entry);

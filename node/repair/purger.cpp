@@ -40,9 +40,9 @@ void Purger::erase(Partitions::Partition& partition, const Partitions::Rows& row
       !shard.replica.serves(key) || !head) {
     return;
   }
-  const auto erase_record = [&](const std::string& record_key) {
+  const auto erase_record = [&](std::string_view record_key) {
     sync_.shards.promise_for_purge(partition, ballot);
-    for (auto& purged : sync_.purged_under_pulls) purged.insert(key.head_key());
+    for (auto& purged : sync_.purged_under_pulls) purged.emplace(key.head_key());
     shard.partitions.erase(partition, record_key);
     ++upkeep_.counts.purged_tombstones;
   };

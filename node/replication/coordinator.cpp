@@ -46,18 +46,17 @@ void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> oper
 }
 
 Coordinator::Slot& Coordinator::slot_for(PartitionKey partition) {
-  if (const auto found = by_partition_.find(partition.head_key()); found != by_partition_.end()) {
-    return *found->second;
-  }
   if (free_.empty()) {
     RoundHost& host = *this;
     slots_.push_back(std::make_unique<Slot>(context_, host, slots_.size()));
     free_.push_back(slots_.back().get());
   }
+  // The index refers to the slot's own copy of the key.
   Slot& slot = *free_.back();
-  free_.pop_back();
   slot.round.assign(std::move(partition));
-  by_partition_.emplace(slot.round.partition().head_key(), &slot);
+  const auto [entry, is_new] = by_partition_.try_emplace(slot.round.partition().head_key(), &slot);
+  if (!is_new) return *entry->second;
+  free_.pop_back();
   slot.state = Slot::State::waiting;
   waiting_.push_back(&slot);
   return slot;

@@ -85,7 +85,7 @@ void Partitions::load_head(Line& line) {
 void Partitions::load_heads() {
   Lookup lookup;
   lookup.keys.reserve(awaiting_heads_.size());
-  for (const Line* line : awaiting_heads_) lookup.keys.push_back(line->key.head_key());
+  for (const Line* line : awaiting_heads_) lookup.keys.emplace_back(line->key.head_key());
   store_.read(std::move(lookup),
               [this, lines = std::exchange(awaiting_heads_, {})](const Lookup& found) {
                 for (std::size_t i = 0; i < lines.size(); ++i) {

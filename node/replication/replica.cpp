@@ -199,7 +199,7 @@ void Replica::handle(NodeId /*from*/, Release& release) {
   partitions_.visit(
       release.partition, {}, [this, ballot = release.ballot](Partition& partition, const auto&) {
         if (partition.promise() == ballot) return pass_turn(partition);
-        const auto found = waiting_.find(partition.key().head_key());
+        const auto found = waiting_.find(std::string(partition.key().head_key()));
         if (found == waiting_.end()) return;
         std::erase_if(found->second, [&](const Waiting& w) { return w.prepare.ballot == ballot; });
         if (found->second.empty()) waiting_.erase(found);
@@ -331,7 +331,7 @@ Store::Sequence Replica::raise_ceiling_over(const Ballot& ballot) {
 // Coordinators of a hot partition take turns instead of outbidding each other. This is only timing,
 // so it cannot be unsafe. One waits only for a lower ballot, so none wait in a circle.
 void Replica::wait_for_turn(const Partition& partition, Waiting waiting) {
-  auto& line = waiting_[partition.key().head_key()];
+  auto& line = waiting_[std::string(partition.key().head_key())];
   const auto earlier = std::find_if(line.begin(), line.end(),
                                     [&](const Waiting& w) { return w.from == waiting.from; });
   if (earlier == line.end()) {
@@ -360,7 +360,7 @@ void Replica::end_overdue_turns_soon() {
 void Replica::pass_turn(Partition& partition) {
   partition.hold_until({});
   if (waiting_.empty()) return;
-  auto line = waiting_.extract(partition.key().head_key());
+  auto line = waiting_.extract(std::string(partition.key().head_key()));
   if (!line) return;
   std::sort(line.mapped().begin(), line.mapped().end(),
             [](const Waiting& a, const Waiting& b) { return a.prepare.ballot < b.prepare.ballot; });

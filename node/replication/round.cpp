@@ -30,7 +30,7 @@ constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
 constexpr std::size_t kMostDroppedLazily = 256;
 
 // A replica that lacks a head this young is most likely about to get it.
-const std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
+constexpr std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
 
 void add_rows(std::vector<std::string>& rows, const std::vector<std::string>& more) {
   rows.insert(rows.end(), more.begin(), more.end());
@@ -110,7 +110,7 @@ void Round::look(Phase phase) {
   bool& witness = witness_flag(request_);
   quorum_.ask_fewest(context_.messenger, [&](NodeId replica) {
     context_.messenger.send(replica, request_);
-    witness = !knob("FULL");
+    witness = true;
   });
   witness = false;
 }
@@ -353,7 +353,7 @@ Quorum Round::replicas() const {
   return {context_.standing, route.current, route.next};
 }
 
-void Round::conclude(std::vector<std::string> results) {
+void Round::conclude(Results results) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     host_.report({std::move(queue_[i].operation), Outcome::done, std::move(results[i])});
   }

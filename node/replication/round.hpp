@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -77,6 +79,8 @@ class Round {
  private:
   enum class Phase : std::uint8_t { idle, reading, preparing, accepting, pausing };
 
+  using Results = absl::InlinedVector<std::string, 1>;
+
   struct Queued {
     std::unique_ptr<Operation> operation;
     Instant deadline;
@@ -86,13 +90,13 @@ class Round {
   // The results of the first operations in the queue, if the head of `ballot` is chosen.
   struct Attempt {
     Ballot ballot;
-    std::vector<std::string> results;
+    Results results;
   };
 
   struct Execution {
     Draft draft;
-    std::vector<std::string> results;
-    std::vector<std::size_t> writers;
+    Results results;
+    absl::InlinedVector<std::size_t, 2> writers;
   };
 
   struct Extent {
@@ -121,7 +125,7 @@ class Round {
   void credit_waiting();
   void expire(Instant now);
   std::string explain_delay() const;
-  void conclude(std::vector<std::string> results);
+  void conclude(Results results);
   void abandon(std::size_t count, Outcome outcome, const std::string& cause);
   void end_batch(std::size_t count);
 
@@ -151,7 +155,7 @@ class Round {
   std::size_t queued_before_ = 0;  // Only these operations are older than its replies.
   std::vector<Snapshot> snapshots_;
   boost::container::small_vector<NodeId, 4> senders_;  // Of each snapshot.
-  std::vector<std::string> results_;
+  Results results_;
   std::vector<std::string> carried_rows_;
   Epoch epoch_ = 0;
   Instant opened_;

@@ -63,7 +63,7 @@ void Stragglers::age_soon() {
       }
       bytes_ -= write.bytes;
       for (const auto& row : write.rows) report(node, write.partition.row_key(row));
-      report(node, write.partition.head_key());
+      report(node, std::string(write.partition.head_key()));
     }
     if (!old_.empty()) age_soon();
   });

@@ -1,5 +1,6 @@
 #include "node/server/run_node.hpp"
 
+#include <sched.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -36,6 +37,10 @@ void prepare_process(const NodeOptions& options) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("gyre"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
   spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+  // Where cores are short, a thread that wakes then lets the running one finish its turn, which
+  // makes for larger batches. Threads inherit this. An operator's own choice stands.
+  const sched_param no_priority{};
+  if (::sched_getscheduler(0) == SCHED_OTHER) ::sched_setscheduler(0, SCHED_BATCH, &no_priority);
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -82,7 +82,7 @@ void Installer::visit_each(std::vector<Finding> findings, Callback<bool> done) {
 }
 
 bool Installer::may_write(const PartitionKey& partition) const {
-  const std::string& key = partition.head_key();
+  const std::string key(partition.head_key());
   if (purged_->contains(key)) return false;
   if (mends(reason_)) return true;
   // What is in doubt is left to the mend, which replaces all of it.

@@ -17,12 +17,7 @@ inline constexpr std::size_t kBulkMessageBytes = std::size_t{64} << 10U;
 // What nobody waits for is done at leisure: along with the next prompt work of its kind, which
 // costs almost nothing, or else after about this long. Raising it saves frames and fsyncs on a
 // quiet node, and delays a write whose first replicas are slow.
-#define knob(name)                                                                       \
-  ([] {                                                                                  \
-    static const int v = std::getenv("K_" name) ? std::atoi(std::getenv("K_" name)) : 0; \
-    return v;                                                                            \
-  }())
-inline const Duration kLeisure = 2ms + 1ms * knob("LEISURE");
+inline constexpr Duration kLeisure = 4ms;
 
 enum class Haste : std::uint8_t { prompt, leisurely };
 

@@ -73,7 +73,7 @@ void Quorum::ask_fewest(const Messenger& messenger, absl::FunctionRef<void(NodeI
   for (auto& voter : voters_) {
     const auto prospect = messenger.prospect(voter.id);
     voter.last_late = prospect.last_late;
-    voter.costs_frame = prospect.costs_frame && knob("COVER");
+    voter.costs_frame = prospect.costs_frame;
   }
   // A replica that is still being filled would differ from the others, and turn a read into a
   // round.

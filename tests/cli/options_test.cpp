@@ -150,6 +150,8 @@ TEST_CASE("secrets load however an editor saved them, unless they are damaged") 
 
 TEST_CASE("flags fill the node's options, and those left out stay unset") {
   const NodeOptions bare = accepted({"node", "--data-dir", "d"});
+  CHECK_FALSE(bare.threads);
+  CHECK(accepted({"node", "--data-dir=d", "--threads=4"}).threads == 4U);
   CHECK(bare.listen.text() == "127.0.0.1:7379");
   CHECK_FALSE((bare.rack || bare.weight || bare.secrets || bare.verbose || bare.plaintext_clients));
 
@@ -217,6 +219,9 @@ TEST_CASE("a bad node option is a usage error that says where it came from") {
   CHECK_THAT(usage_error({"node"}), mentions("--data-dir"));
   for (const auto* weight : {"0", "-1", "nan", "inf", "1,5", "1001"}) {
     CHECK_THAT(usage_error({"node", "--data-dir=d", "--weight", weight}), mentions("--weight"));
+  }
+  for (const auto* count : {"0", "-1", "65", "1.5", "many"}) {
+    CHECK_THAT(usage_error({"node", "--data-dir=d", "--threads", count}), mentions("--threads"));
   }
   for (const auto* size : {"512", "MiB", "-1GiB", "1.5GiB", "010MiB", "9 parsecs", "99EiB", ""}) {
     CHECK_THAT(usage_error({"node", "--data-dir=d", "--cache-size", size}),

@@ -5,7 +5,7 @@
 
 namespace gyre {
 
-std::string noise(Random& random, std::size_t size) {
+std::string letters(Random& random, std::size_t size) {
   std::string text;
   while (text.size() < size) text += static_cast<char>('a' + random.below(26));
   return text;
@@ -13,7 +13,7 @@ std::string noise(Random& random, std::size_t size) {
 
 void fill(SimCluster& cluster, int keys, std::size_t value_bytes, const std::string& db) {
   std::vector<Words> pipeline{{"SELECT", db}};
-  const std::string values = noise(cluster.scheduler().random(), value_bytes + keys);
+  const std::string values = letters(cluster.scheduler().random(), value_bytes + keys);
   for (int i = 0; i < keys; ++i) {
     pipeline.push_back({"SET", "k" + std::to_string(i), values.substr(i, value_bytes)});
   }

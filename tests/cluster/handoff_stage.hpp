@@ -10,7 +10,7 @@ namespace gyre {
 
 inline constexpr int kJoiner = 3;
 
-std::string noise(Random& random, std::size_t size);
+std::string letters(Random& random, std::size_t size);
 
 // With keys k0, k1 and so on, and waits for the audits.
 void fill(SimCluster& cluster, int keys, std::size_t value_bytes, const std::string& db = "0");

@@ -77,7 +77,7 @@ TEST_CASE("progress is not taken for complete when a few hash tags hold the data
   for (const char* tag : {"{a}", "{b}", "{c}"}) {
     for (int batch = 0; batch < 4; ++batch) {
       for_keys(cluster, 0, "SET", tag + std::to_string(batch) + "-", 50,
-               {noise(cluster.scheduler().random(), 2000)});
+               {letters(cluster.scheduler().random(), 2000)});
     }
   }
   cluster.run_for(5s);

@@ -8,17 +8,12 @@
 #include "node/sync/records.hpp"
 #include "ring/support/random.hpp"
 #include "tests/catch.hpp"
+#include "tests/noise.hpp"
 
 namespace gyre {
 namespace {
 
 using Records = std::map<std::string, Record>;
-
-std::string noise(Random& random, std::size_t size) {
-  std::string bytes;
-  while (bytes.size() < size) bytes += static_cast<char>(random.next());
-  return bytes;
-}
 
 Page page_of(const Records& records) {
   std::vector<KeyedView> views;
@@ -35,7 +30,7 @@ Records small_heads(Random& random, int count) {
     const Ballot version{1, random.below(1U << 30U), MemberNumber(1 + random.below(3)), 1};
     Head head{.value = noise(random, 100)};
     head.note_change(version);
-    records[PartitionKey(Generation{1}, noise(random, 14)).head_key()] = {
+    records[std::string(PartitionKey(Generation{1}, noise(random, 14)).head_key())] = {
         version, encode_head(head, version)};
   }
   return records;
@@ -48,8 +43,9 @@ Records of_every_kind() {
   records[tag.row_key("deleted")] = {{7, kMostCounter - 1, MemberNumber{900}, 3}};
   records[tag.row_key("empty")] = {{1, 0, MemberNumber{1}, 1}, ""};
   records[tag.row_key("full")] = {{1, 5, MemberNumber{1}, 2}, "content"};
-  records[tag.head_key()] = {{2, 9}, encode_head({.changes = {{"full", {}, true}}}, {2, 9})};
-  std::string misplaced = PartitionKey(Generation{3}, "key").head_key();
+  records[std::string(tag.head_key())] = {{2, 9},
+                                          encode_head({.changes = {{"full", {}, true}}}, {2, 9})};
+  std::string misplaced(PartitionKey(Generation{3}, "key").head_key());
   ++misplaced[6];
   records[misplaced] = {{1, 1}, "a key whose token is not that of its name"};
   return records;

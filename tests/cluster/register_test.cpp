@@ -247,7 +247,7 @@ TEST_CASE("heads stay small once their changes are applied") {
   cluster.run_for(100ms);
 
   for (int node = 0; node < 3; ++node) {
-    CHECK(cluster[node].platter.at(PartitionKey(Generation{1}, "t").head_key()).size() < 1000);
+    CHECK(cluster[node].platter.at(record_key_of(cluster[node], "t")).size() < 1000);
     CHECK(cluster.admin(node, "tablestats")["keys"] == 50);
   }
 }

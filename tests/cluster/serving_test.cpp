@@ -149,7 +149,7 @@ TEST_CASE("the first read after a huge write to one hash tag shrinks its head") 
   cluster.run_for(100ms);
   CHECK(cluster.run(1, "GET {t}7") == "v");
   cluster.run_for(20ms);  // The reply waits for two disks, which need not include this one.
-  CHECK(cluster[1].platter.at(PartitionKey(Generation{1}, "t").head_key()).size() < 100);
+  CHECK(cluster[1].platter.at(record_key_of(cluster[1], "t")).size() < 100);
 }
 
 TEST_CASE("a write that the disk fails is not acknowledged, and the node says why it stops") {

@@ -135,7 +135,7 @@ TEST_CASE("the check of convergence names what is amiss") {
   REQUIRE(finds("no flaw"));
 
   SECTION("a missing record") {
-    cluster[1].platter.erase(PartitionKey(Generation{1}, "k").head_key());
+    cluster[1].platter.erase(std::string(PartitionKey(Generation{1}, "k").head_key()));
     CHECK(finds("where n1:7379 has nothing"));
   }
   SECTION("an older record") {

@@ -31,7 +31,7 @@ std::string record_key_of(Machine& machine, std::string_view key) {
   const PartitionKey partition(note_of<Ring>(machine, "n/ring").keyspaces.front().generation,
                                partition_of(key));
   const auto row = key_row_name(key);
-  return row.empty() ? partition.head_key() : partition.row_key(row);
+  return row.empty() ? std::string(partition.head_key()) : partition.row_key(row);
 }
 
 std::optional<Record> stored(Machine& machine, std::string_view key) {

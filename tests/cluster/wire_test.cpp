@@ -75,7 +75,7 @@ TEST_CASE("a frame for the node that had this address before is ignored") {
   cluster[0].deliver(frame);
   cluster.run_for(50ms);
 
-  CHECK(cluster[0].platter.contains(key.head_key()) == for_it);
+  CHECK(cluster[0].platter.contains(std::string(key.head_key())) == for_it);
 }
 
 TEST_CASE("damaged frames and another cluster's frames change nothing") {

@@ -25,7 +25,7 @@ Message make_page(Random& random) {
   std::map<std::string, Record> records;
   for (auto count = random.below(5); count > 0; --count) {
     const auto partition = make<PartitionKey>(random);
-    records[random.chance(0.5) ? partition.head_key() : partition.row_key("row")] =
+    records[random.chance(0.5) ? std::string(partition.head_key()) : partition.row_key("row")] =
         make<Record>(random);
   }
   std::vector<KeyedView> views;

@@ -60,7 +60,8 @@ bool run_key(std::string_view key) {
 
 std::string make_key(Random& random) {
   const auto partition = make<PartitionKey>(random);
-  return random.chance(0.5) ? partition.head_key() : partition.row_key(make<std::string>(random));
+  return random.chance(0.5) ? std::string(partition.head_key())
+                            : partition.row_key(make<std::string>(random));
 }
 
 // The bounds come from peers and from damaged files, so they may be any bytes. A byte gives the

@@ -48,7 +48,7 @@ void fill(std::string& text, Random& random) {
   text = short_text(random);
   if (random.chance(0.7)) return;
   const auto partition = make<PartitionKey>(random);
-  text = random.chance(0.5) ? partition.head_key() : partition.row_key(text);
+  text = random.chance(0.5) ? std::string(partition.head_key()) : partition.row_key(text);
 }
 
 void check_ring(const Ring& ring) {

@@ -8,7 +8,7 @@
 namespace gyre {
 namespace {
 
-constexpr double kMiB = 1 << 20;
+constexpr double kBytesPerMiB = 1 << 20;
 
 // One rack, so that a fourth node takes three quarters of the keys.
 const std::vector<Words> kThreeNodes(3);
@@ -45,7 +45,7 @@ void resume_after_kill(Rigor rigor) {
   TestCluster cluster(kThreeNodes);
   cluster.start();
   write_keys(cluster[0].address, keys);
-  set_limit(cluster[0], static_cast<double>(keys) * 20 / kMiB);
+  set_limit(cluster[0], static_cast<double>(keys) * 20 / kBytesPerMiB);
   const double sent_before = sent_by_founders(cluster);
   TestNode& joiner = cluster.add({});
   joiner.start();
@@ -114,7 +114,8 @@ TEST_CASE("a set limit holds within 15%, and changes while a node joins", "[.acc
     const double before = bytes_of(joiner, "received_bytes");
     const Stopwatch measuring;
     std::this_thread::sleep_for(limit < 1 ? 6s : 2s);
-    const double rate = (bytes_of(joiner, "received_bytes") - before) / kMiB / measuring.seconds();
+    const double rate =
+        (bytes_of(joiner, "received_bytes") - before) / kBytesPerMiB / measuring.seconds();
     report(Rigor::acceptance, "MiB/s at a limit of " + std::to_string(limit), rate);
     CHECK(rate > 0.85 * limit);
     CHECK(rate < 1.15 * limit);

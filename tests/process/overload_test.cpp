@@ -8,6 +8,7 @@
 #include "ring/support/random.hpp"
 #include "ring/support/time.hpp"
 #include "tests/catch.hpp"
+#include "tests/noise.hpp"
 #include "tests/process/cluster.hpp"
 #include "tests/process/crowd.hpp"
 
@@ -21,9 +22,7 @@ constexpr double kRunawayMebibytes = 4096;
 
 std::string noise(std::size_t bytes) {
   Random random(bytes);
-  std::string text(bytes, '\0');
-  for (char& byte : text) byte = static_cast<char>(random.next());
-  return text;
+  return gyre::noise(random, bytes);
 }
 
 std::string sets(std::size_t keys, std::size_t value_bytes) {

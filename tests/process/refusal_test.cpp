@@ -3,6 +3,7 @@
 #include "node/config/secrets.hpp"
 #include "node/resp/request.hpp"
 #include "ring/support/random.hpp"
+#include "tests/noise.hpp"
 #include "tests/process/cluster.hpp"
 #include "tests/process/mentions.hpp"
 
@@ -10,12 +11,6 @@ namespace gyre {
 namespace {
 
 using Catch::Matchers::StartsWith;
-
-std::string noise(Random& random, std::size_t size) {
-  std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random.next());
-  return bytes;
-}
 
 void require_all_serve(TestCluster& cluster) {
   for (auto& node : cluster.nodes()) {

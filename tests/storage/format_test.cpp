@@ -69,6 +69,22 @@ TEST_CASE("the codec refuses what the library alone would accept") {
   CHECK_FALSE(codec::decode<std::variant<int, bool>>("\x92\2\1"));
 }
 
+TEST_CASE("structs and variants add their items to the array that holds them") {
+  using Either = std::variant<int, Record>;
+  const Either value = Record{{1, 2, MemberNumber{3}, 4}, std::string(2000, 'b')};
+  std::string bytes;
+  codec::append(bytes, value);
+  CHECK(bytes == "\x96\1\1\2\3\4\xc5\x07\xd0" + std::string(2000, 'b'));
+  CHECK(codec::decode<Either>(bytes) == value);
+  CHECK(codec::decode<std::vector<int>>("\x92\xff\1") == std::vector{-1, 1});
+  CHECK_FALSE(codec::decode<Either>("\x97\1\1\2\3\4\xc0\xc0"));  // An item too many.
+  CHECK_FALSE(codec::decode<std::uint8_t>("\xcd\1\1"));
+  CHECK_FALSE(codec::decode<unsigned>("\xff"));
+  for (std::size_t size = 0; size < 12; ++size) {
+    CHECK_FALSE(codec::decode<Either>(bytes.substr(0, size)));
+  }
+}
+
 TEST_CASE("a number that could not be encoded again is refused") {
   const auto decodes = [](std::string_view bits) {
     return codec::decode<double>("\xCB" + std::string(bits) + std::string(6, '\0')).has_value();
