@@ -135,7 +135,6 @@ DiskError Keeper::failure() const {
 }
 
 void Keeper::run() {
-  work_in_background();
   while (!space_.stopped()) {
     bool busy = false;
     try {

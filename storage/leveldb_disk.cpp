@@ -14,7 +14,6 @@
 #include <tuple>
 
 #include "storage/keeper.hpp"
-#include "storage/pacing.hpp"
 
 namespace gyre {
 namespace {
@@ -175,7 +174,6 @@ LevelDbDisk::Parts::Parts(const fs::path& directory, Callback<Task> post_task, D
 
   space.start();
   keeper.emplace(Keeper::Charges{*tables, *journal, backlog, overlay, ledger, space}, quiet_time);
-  boost::asio::post(scanner, work_in_background);
   boost::asio::post(watcher, [this] {
     while (space.pause(kMeasureInterval)) {
       space.measure();

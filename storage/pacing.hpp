@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <thread>
@@ -15,13 +13,6 @@ namespace gyre {
 inline Duration bulk_write_pause(int level0_files) {
   constexpr int kUsualFiles = 6;
   return std::max(level0_files - kUsualFiles, 0) * 20ms;
-}
-
-// This thread no longer takes a core from another when it wakes. It keeps its fair share: with a
-// lower priority it could be kept waiting while it holds a lock that the event loop needs.
-inline void work_in_background() {
-  const sched_param none{};
-  ::sched_setscheduler(0, SCHED_BATCH, &none);
 }
 
 // Bulk work offers its core to others this often. Else, when all cores are busy, a command's

@@ -203,9 +203,7 @@ TableEnv::TableEnv(bool frozen, const std::atomic<bool>& stopped)
     : EnvWrapper(leveldb::Env::Default()),
       frozen_(frozen),
       stopped_(stopped),
-      background_(std::make_unique<Background>()) {
-  boost::asio::post(background_->thread, work_in_background);
-}
+      background_(std::make_unique<Background>()) {}
 
 TableEnv::~TableEnv() = default;
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 // Asio 1.74 needs <utility> before it.
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -124,8 +125,8 @@ void ClientServer::Impl::accept() {
     }
     ++accepted_;
     ++counts_->sockets;
-    asio::post(loop->io,
-               [loop, socket = std::move(socket)]() mutable { loop->serve(std::move(socket)); });
+    asio::dispatch(
+        loop->io, [loop, socket = std::move(socket)]() mutable { loop->serve(std::move(socket)); });
   }
   accept_later();
 }

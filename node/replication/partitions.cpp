@@ -41,6 +41,11 @@ HeadCache::Entry& Partitions::find_or_add(const PartitionKey& key) {
   return entry;
 }
 
+HeadCache::Entry& Partitions::entry_of(Line& line) {
+  if (std::exchange(line.trims, trims_) != trims_) line.entry = cache_.find(line.key.head_key());
+  return line.entry->latest();
+}
+
 void Partitions::enqueue(const PartitionKey& key, HeadCache::Entry& entry, Visit visit) {
   if (waiting_visits_++ == 0 && lines_.size() > kMostIdleLines) {
     lines_.clear();
@@ -55,6 +60,8 @@ void Partitions::enqueue(const PartitionKey& key, HeadCache::Entry& entry, Visit
   free_lines_.pop_back();
   entry.line = line.number;
   line.key = key;
+  line.entry = &entry;
+  line.trims = trims_;
   line.visits.push_back(std::move(visit));
   advance(line);
 }
@@ -218,6 +225,7 @@ void Partitions::trim_soon() {
 }
 
 void Partitions::trim() {
+  ++trims_;
   cache_.trim([this, now = runtime_.lately()](const HeadCache::Entry& entry) {
     if (entry.line != 0 || entry.held_until > now || !store_.is_synced(entry.last_write)) {
       return false;

@@ -119,6 +119,8 @@ class Partitions {
     std::uint32_t number = 0;
     PartitionKey key;
     std::deque<Visit> visits;
+    HeadCache::Entry* entry = nullptr;  // Good until the next trim.
+    std::uint64_t trims = 0;
   };
 
   struct ColdWrites {
@@ -127,7 +129,7 @@ class Partitions {
   };
 
   HeadCache::Entry& find_or_add(const PartitionKey& key);
-  HeadCache::Entry& entry_of(const Line& line) const { return *cache_.find(line.key.head_key()); }
+  HeadCache::Entry& entry_of(Line& line);
   template <typename Touches>
   Store::Sequence last_cold_write(Touches touches);
   void note_cold_write(const PartitionKey& key, Store::Sequence sequence);
@@ -156,6 +158,7 @@ class Partitions {
   std::vector<ColdWrites> cold_writes_;  // Those that may be unsynced: a few for each writer.
   Store::Sequence last_evicted_write_ = 0;
   std::size_t waiting_visits_ = 0;
+  std::uint64_t trims_ = 0;
   bool trim_deferred_ = false;
 };
 

@@ -1,6 +1,7 @@
 // Filling gained ranges: verified and resumable.
 
 #include "node/handoff/checkpoint.hpp"
+#include "node/replication/head.hpp"
 #include "node/sync/packing.hpp"
 #include "node/wire/frame.hpp"
 #include "ring/topology.hpp"
@@ -27,7 +28,11 @@ void require_whole_copy_at_commit(SimCluster& cluster, int original) {
     ++gained;
     const auto copy = cluster[kJoiner].platter.find(key);
     REQUIRE(copy != cluster[kJoiner].platter.end());
-    REQUIRE(decode_record(copy->second)->body == decode_record(value)->body);
+    // A round may have given it a new version.
+    const auto value_in = [](const std::string& stored) {
+      return decode_head(decode_record(stored).value()).value().value;
+    };
+    REQUIRE((is_head_key(key) ? value_in(copy->second) == value_in(value) : copy->second == value));
   }
   REQUIRE(gained > 0);
 }

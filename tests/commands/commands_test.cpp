@@ -175,8 +175,11 @@ TEST_CASE("an undecodable key is an error, and nothing changes") {
   client("MSET t value {t}a 1");
   auto& partition = client.backend.partition("t");
   const std::string good = partition.value.value_or("");
+  const std::string cut_expiry = "\x30\x01\x02";
+  const std::string too_small_for_chunks("\x28\0\0\0\x05", 5);
   client.backend.writes = 0;
-  for (const auto& bad : {std::string(), good.substr(0, 5), good + "x", "\x7f" + good.substr(1)}) {
+  for (const auto& bad :
+       {std::string(), cut_expiry, too_small_for_chunks, "\x7f" + good.substr(1)}) {
     partition.value = bad;
     for (const auto* command : {"GET t", "SET t v", "TTL t", "DEL {t}a t", "MGET {t}a t other"}) {
       CHECK(client(command).starts_with("-ERR a stored value is damaged"));

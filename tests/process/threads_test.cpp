@@ -1,6 +1,8 @@
 // Real nodes with several threads.
+#include <algorithm>
+
+#include "tests/catch.hpp"
 #include "tests/process/busy_cluster.hpp"
-#include "tests/process/mentions.hpp"
 
 namespace gyre {
 namespace {
@@ -14,7 +16,7 @@ TEST_CASE("nodes with different numbers of threads serve, hand over and restart 
   cluster.start_load(cluster[0]);
 
   cluster[1].kill();
-  cluster[1].flags.back() = "--threads=4";
+  std::ranges::replace(cluster[1].flags, std::string("--threads=2"), std::string("--threads=4"));
   cluster[1].start();
   cluster.add({"--rack", "r4", "--threads=2"}).start();
   cluster.verify();
