@@ -101,7 +101,7 @@ void Shards::submit(PartitionKey partition, std::unique_ptr<Operation> operation
   outpost.submit_for_node(std::move(partition), std::move(operation), submitted);
 }
 
-void Shards::take_stock(KeySpan span, std::size_t budget, Callback<Stock> run) {
+void Shards::take_stock(const KeySpan& span, std::size_t budget, Callback<Stock> run) {
   const Join join([this, span, budget, run = std::move(run)](bool) mutable {
     scan_stock(span, budget, std::move(run));
   });

@@ -68,7 +68,7 @@ class Shards {
     // evicted during the scan.
     bool current = false;
   };
-  void take_stock(KeySpan span, std::size_t budget, Callback<Stock> run);
+  void take_stock(const KeySpan& span, std::size_t budget, Callback<Stock> run);
 
   void uncache(const SpanSet& spans);
   void watch_writes(DirectStore::OnWrite on_write) { store_.watch_writes(std::move(on_write)); }
