@@ -163,7 +163,7 @@ bool Key::is_due(Expiry expiry) const {
 }
 
 std::string_view Key::read_chunk(std::size_t index) const {
-  const auto chunk = keys_.partition_.row(chunk_row_name(name_, index));
+  const auto chunk = keys_.partition_.row(chunk_row_name(name_, index), kChunkBytes);
   if (chunk && chunk->size() == std::min(kChunkBytes, size_ - index * kChunkBytes)) return *chunk;
   keys_.fail(Keys::Fault::undecodable);
   return {};
@@ -197,7 +197,7 @@ void Key::write_entry(std::size_t size, Expiry expiry, std::string_view value) {
 
 Key Keys::open(std::string_view name) {
   Key key(*this, name);
-  const auto entry = key.row_.empty() ? partition_.value() : partition_.row(key.row_);
+  const auto entry = key.row_.empty() ? partition_.value() : partition_.row(key.row_, 0);
   if (entry && !key.decode(*entry)) fail(Fault::undecodable);
   if (key.expiry_ && *key.expiry_ < now_ms()) {
     key.erase();

@@ -93,6 +93,7 @@ class Node::Running final : public Backend,
     return shards_.own() != nullptr ? *this : shards_.backend_of(thread);
   }
 
+  Instant now() const override { return context_.runtime.now(); }
   bool has_keyspace(std::uint32_t db) const override { return standing_.has_keyspace(db); }
 
   void submit(std::uint32_t db, std::string_view partition,

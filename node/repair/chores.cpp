@@ -35,7 +35,7 @@ class Expire final : public Operation {
 
   std::string execute(PartitionView& partition) const override {
     const auto row = key_row_name(key_);
-    const bool stored = (row.empty() ? partition.value() : partition.row(row)).has_value();
+    const bool stored = (row.empty() ? partition.value() : partition.row(row, 0)).has_value();
     return !Keys(partition, 0).open(key_).exists() && stored ? "deleted" : "";
   }
 

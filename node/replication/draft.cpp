@@ -17,7 +17,7 @@ void Draft::set_value(std::optional<std::string> value) {
   value_ = std::move(value);
 }
 
-std::optional<std::string_view> Draft::row(std::string_view name) {
+std::optional<std::string_view> Draft::row(std::string_view name, std::size_t /*likely_bytes*/) {
   if (const auto own = rows_.find(name); own != rows_.end()) return own->second;
   if (const auto known = base_.rows.find(name); known != base_.rows.end()) {
     return known->second.body;

@@ -7,19 +7,22 @@
 
 #include "node/replication/merge.hpp"
 #include "node/runtime/operation.hpp"
+#include "ring/support/random.hpp"
 
 namespace gyre {
 
 // The changes that a batch of operations makes on top of a merged partition.
 class Draft final : public PartitionView {
  public:
-  Draft(const Merged& base, WallTime now) : base_(base), now_(now) {}
+  Draft(const Merged& base, WallTime now, Random& random)
+      : base_(base), now_(now), random_(random) {}
 
   WallTime now() const override { return now_; }
   std::optional<std::string_view> value() const override;
   void set_value(std::optional<std::string> value) override;
-  std::optional<std::string_view> row(std::string_view name) override;
+  std::optional<std::string_view> row(std::string_view name, std::size_t likely_bytes) override;
   void set_row(std::string_view name, std::optional<std::string> content) override;
+  std::uint64_t random_number() override { return random_.next(); }
 
   std::size_t writes() const { return writes_; }
   std::size_t written_bytes() const { return written_bytes_; }
@@ -33,6 +36,7 @@ class Draft final : public PartitionView {
  private:
   const Merged& base_;
   WallTime now_;
+  Random& random_;
   bool value_set_ = false;
   std::optional<std::string> value_;
   std::map<std::string, std::optional<std::string>, std::less<>> rows_;

@@ -190,7 +190,8 @@ void Round::on_prepared(const Merged& merged) {
   for (const auto& attempt : sent_) {
     if (std::find(applied.begin(), applied.end(), attempt.ballot) == applied.end()) continue;
     // That attempt is part of this head. Make sure of the head, and answer as the attempt did.
-    return propose(merged, {Draft(merged, host_.cluster_time()), attempt.results});
+    return propose(
+        merged, {Draft(merged, host_.cluster_time(), context_.runtime.random()), attempt.results});
   }
   if (!sent_.empty() && sent_.front().ballot <= merged.head.forgot) {
     return abandon(0, Outcome::not_applied, "it was retried for so long that its trace is gone");
@@ -216,7 +217,7 @@ void Round::on_prepared(const Merged& merged) {
 
 // Runs up to `most` operations. Stops short of one that misses a row, unless that is the first.
 Round::Execution Round::execute(const Merged& merged, std::size_t most) const {
-  Execution execution{Draft(merged, host_.cluster_time())};
+  Execution execution{Draft(merged, host_.cluster_time(), context_.runtime.random())};
   Draft& draft = execution.draft;
   std::size_t result_bytes = 0;
   for (std::size_t i = 0; i < std::min(most, most_operations_); ++i) {

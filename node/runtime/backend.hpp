@@ -21,6 +21,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  virtual Instant now() const = 0;
+
   virtual bool has_keyspace(std::uint32_t db) const = 0;
 
   // Operations on one partition take effect in the order submitted. Each finishes by its deadline.

@@ -26,9 +26,12 @@ class PartitionView {
 
   // A row that has not been fetched reads as absent; this run is then thrown away, and repeated
   // with every row that it asked for. So touch all the rows you need, and survive their absence.
-  // Row names are not empty and do not begin with the byte 0xFF.
-  virtual std::optional<std::string_view> row(std::string_view name) = 0;
+  // Row names are not empty and do not begin with the byte 0xFF. `likely_bytes` is for timing.
+  virtual std::optional<std::string_view> row(std::string_view name, std::size_t likely_bytes) = 0;
   virtual void set_row(std::string_view name, std::optional<std::string> content) = 0;
+
+  // 64 random bits.
+  virtual std::uint64_t random_number() = 0;
 };
 
 enum class Outcome : std::uint8_t {
@@ -41,10 +44,13 @@ enum class Outcome : std::uint8_t {
 // What an operation is expected to do. Any may still delete, such as a key that it finds expired.
 enum class Effect : std::uint8_t {
   reads,
+  watches,  // Reads. With an empty result it ends only when the partition may have changed.
   frees,    // Deletes, so it may run on a full disk.
   grows,    // Any other write.
   settles,  // Nothing, but its round must store one head on all replicas that answer.
 };
+
+inline constexpr Duration kLongestWatch = 1s;
 
 // A step that reads and changes one partition atomically.
 class Operation {
@@ -55,6 +61,9 @@ class Operation {
 
   // The bytes that it carries, for batch limits and its deadline.
   virtual std::size_t size() const = 0;
+
+  // A watch ends after this long, or after kLongestWatch, since word of a change may be lost.
+  virtual Duration patience() const { return kLongestWatch; }
 
   // Adds the rows that it is sure to read, which saves a round trip.
   virtual void name_rows(std::vector<std::string>& names) const = 0;

@@ -14,6 +14,7 @@ class RelayedOperation : public Operation {
 
   Effect effect() const override { return inner_->effect(); }
   std::size_t size() const override { return inner_->size(); }
+  Duration patience() const override { return inner_->patience(); }
   void name_rows(std::vector<std::string>& names) const override { inner_->name_rows(names); }
   std::string execute(PartitionView& partition) const override {
     return inner_->execute(partition);

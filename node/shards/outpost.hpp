@@ -59,6 +59,7 @@ class Outpost final : public Backend, private ShardHost {
                        Instant submitted);
 
   // On the worker.
+  Instant now() const override { return worker_.runtime().now(); }
   bool has_keyspace(std::uint32_t db) const override { return standing_.has_keyspace(db); }
   void submit(std::uint32_t db, std::string_view partition,
               std::unique_ptr<Operation> operation) override;

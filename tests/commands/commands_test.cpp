@@ -99,9 +99,9 @@ TEST_CASE("whatever meets an expired key deletes it, chunks and all") {
   for (const std::string command : {"GET", "EXISTS", "TTL", "STRLEN", "DEL", "PERSIST"}) {
     TestClient client;
     client.call({"SET", "{t}k", pattern(100 * kKiB), "PX", "10"});
-    client.backend.now += 10ms;
+    client.backend.time += 10ms;
     CHECK(client("PTTL {t}k") == ":0");
-    client.backend.now += 1ms;
+    client.backend.time += 1ms;
     CHECK(client(command + " {t}k") == client(command + " absent"));
     CHECK(client.backend.partition("t").rows.empty());
   }

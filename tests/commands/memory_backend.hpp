@@ -30,6 +30,7 @@ class MemoryBackend final : public Backend {
 
   explicit MemoryBackend(std::uint64_t seed = 1) : random_(seed) {}
 
+  Instant now() const override { return Instant(time.time_since_epoch()); }
   bool has_keyspace(std::uint32_t db) const override { return db < 16; }
 
   void submit(std::uint32_t db, std::string_view partition,
@@ -70,7 +71,7 @@ class MemoryBackend final : public Backend {
 
   Partition& partition(const std::string& name) { return partitions[{0, name}]; }
 
-  WallTime now{1'700'000'000s};
+  WallTime time{1'700'000'000s};
   std::map<std::pair<std::uint32_t, std::string>, Partition> partitions;
   std::map<std::string, Outcome> failures;  // By partition.
   std::vector<std::string> admin_words;
@@ -91,8 +92,9 @@ class MemoryBackend final : public Backend {
 
   // Keeps changes to itself. The empty name stands for the head.
   struct Run final : PartitionView {
-    Run(const Partition& stored, WallTime time, const std::set<std::string, std::less<>>& fetched)
-        : stored(stored), time(time), fetched(fetched) {}
+    Run(const Partition& stored, WallTime time, const std::set<std::string, std::less<>>& fetched,
+        Random& random)
+        : stored(stored), time(time), fetched(fetched), random(random) {}
 
     WallTime now() const override { return time; }
 
@@ -103,7 +105,8 @@ class MemoryBackend final : public Backend {
 
     void set_value(std::optional<std::string> value) override { changes[""] = std::move(value); }
 
-    std::optional<std::string_view> row(std::string_view name) override {
+    std::optional<std::string_view> row(std::string_view name,
+                                        std::size_t /*likely_bytes*/) override {
       if (const auto changed = changes.find(name); changed != changes.end()) return changed->second;
       if (!fetched.contains(name)) {
         missed.emplace(name);
@@ -119,9 +122,12 @@ class MemoryBackend final : public Backend {
       changes[std::string(name)] = std::move(content);
     }
 
+    std::uint64_t random_number() override { return random.next(); }
+
     const Partition& stored;
     WallTime time;
     const std::set<std::string, std::less<>>& fetched;
+    Random& random;
     std::set<std::string, std::less<>> missed;
     std::map<std::string, std::optional<std::string>, std::less<>> changes;
   };
@@ -131,7 +137,7 @@ class MemoryBackend final : public Backend {
     operation.name_rows(named);
     std::set<std::string, std::less<>> fetched(named.begin(), named.end());
     while (true) {
-      Run view(partition, now, fetched);
+      Run view(partition, time, fetched, random_);
       auto result = operation.execute(view);
       if (!view.missed.empty()) {
         ++fetches;

@@ -115,7 +115,7 @@ std::string make_note(Random& random) {
 // A key's entry, as commands meet it. One that fails must leave the entry as it was.
 bool run_entry(std::string_view entry) {
   TestClient client;
-  if (const auto expiry = expiry_of_entry(entry); expiry && *expiry <= client.backend.now) {
+  if (const auto expiry = expiry_of_entry(entry); expiry && *expiry <= client.backend.time) {
     client.backend.partition("k").value = entry;
     INVARIANT(client("EXISTS k") == ":0");
   }
