@@ -27,7 +27,11 @@ Coordinator::Coordinator(const ThreadContext& context, ClusterTime cluster_time,
                          Stragglers::OnMissed on_missed)
     : context_(context),
       cluster_time_(std::move(cluster_time)),
-      stragglers_(context, std::move(on_missed)) {}
+      stragglers_(context, std::move(on_missed)),
+      parking_(context.runtime, [this](std::unique_ptr<Operation> watch) {
+        report({std::move(watch)});
+        advance_soon();
+      }) {}
 
 void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> operation,
                          Instant submitted) {
@@ -67,17 +71,24 @@ Coordinator::Slot* Coordinator::awaiting(RequestId id) {
   return slots_[id.slot].get();
 }
 
+template <typename Answer>
+void Coordinator::handle(NodeId from, Answer& answer) {
+  if (Slot* slot = awaiting(answer.id)) {
+    slot->round.receive(from, answer);
+    settle(*slot);
+  } else if constexpr (std::is_same_v<Answer, Accepted>) {
+    stragglers_.acknowledge(from, answer.id);
+  }
+}
+
+void Coordinator::handle(NodeId /*from*/, Changed& changed) {
+  const auto found = by_partition_.find(changed.partition.head_key());
+  if (found != by_partition_.end()) found->second->round.on_change();
+  parking_.on_change(changed.partition);
+}
+
 void Coordinator::receive(NodeId from, ReplicaReply& reply) {
-  std::visit(
-      [&](auto& held) {
-        if (Slot* slot = awaiting(held.id)) {
-          slot->round.receive(from, held);
-          settle(*slot);
-        } else if (std::holds_alternative<Accepted>(reply)) {
-          stragglers_.acknowledge(from, held.id);
-        }
-      },
-      reply);
+  std::visit([&](auto& held) { handle(from, held); }, reply);
   deliver_finished();
 }
 

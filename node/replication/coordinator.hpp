@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "node/replication/parking.hpp"
 #include "node/replication/round.hpp"
 
 namespace gyre {
@@ -45,12 +46,18 @@ class Coordinator final : private RoundHost {
   WallTime cluster_time() const override { return cluster_time_(); }
   Stragglers& stragglers() override { return stragglers_; }
   void report(Finished finished) override;
+  void park(const PartitionKey& partition, std::unique_ptr<Operation> watch) override {
+    parking_.park(partition, std::move(watch));
+  }
   bool allows_leisure() const override { return context_.runtime.lately() >= no_leisure_until_; }
   void regret_leisure() override;
   void resume_after(Duration pause, RequestId id) override;
 
   Slot& slot_for(PartitionKey partition);
   Slot* awaiting(RequestId id);
+  template <typename Answer>
+  void handle(NodeId from, Answer& answer);
+  void handle(NodeId from, Changed& changed);
   void settle(Slot& slot);
   void free(Slot& slot);
   void advance_soon();
@@ -62,6 +69,7 @@ class Coordinator final : private RoundHost {
   ThreadContext context_;
   ClusterTime cluster_time_;
   Stragglers stragglers_;
+  Parking parking_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<Slot*> free_;
   absl::flat_hash_map<std::string_view, Slot*, KeyHash> by_partition_;

@@ -1,5 +1,7 @@
 #include "node/replication/draft.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -17,13 +19,14 @@ void Draft::set_value(std::optional<std::string> value) {
   value_ = std::move(value);
 }
 
-std::optional<std::string_view> Draft::row(std::string_view name, std::size_t /*likely_bytes*/) {
+std::optional<std::string_view> Draft::row(std::string_view name, std::size_t likely_bytes) {
   if (const auto own = rows_.find(name); own != rows_.end()) return own->second;
   if (const auto known = base_.rows.find(name); known != base_.rows.end()) {
     return known->second.body;
   }
   INVARIANT(is_row_name(name));
   missing_rows_.emplace_back(name);
+  missing_bytes_ += likely_bytes;
   return std::nullopt;
 }
 
@@ -32,6 +35,12 @@ void Draft::set_row(std::string_view name, std::optional<std::string> content) {
   ++writes_;
   written_bytes_ += name.size() + (content ? content->size() : 0);
   rows_.insert_or_assign(std::string(name), std::move(content));
+}
+
+std::uint64_t Draft::random_number() {
+  if (!*seed_) *seed_ = random_.next();
+  ++numbers_drawn_;
+  return XXH3_64bits_withSeed(&numbers_drawn_, sizeof numbers_drawn_, **seed_);
 }
 
 Head Draft::into_head(const Ballot& ballot) {

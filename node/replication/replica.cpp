@@ -91,15 +91,17 @@ void Replica::handle_inbox() {
 void Replica::handle(NodeId from, Read& read) {
   if (turn_away_if_congested(from, read.id)) return;
   const auto row_count = read.rows.size();
-  partitions_.visit(read.partition, {.head = true, .rows = std::move(read.rows)},
-                    [this, from, id = read.id, epoch = read.epoch, witness = read.witness,
-                     row_count](Partition& partition, auto rows) {
-                      auto cause = objection(partition.key(), epoch);
-                      if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
-                      if (cause) return refuse(from, id, *cause, partition.promise());
-                      reply_when_synced(from, partition.last_write(),
-                                        snapshot_of(partition, id, std::move(rows), witness));
-                    });
+  partitions_.visit(
+      read.partition,
+      {.head = true, .rows = std::move(read.rows), .row_bodies = read.wants.row_bodies()},
+      [this, from, id = read.id, epoch = read.epoch, wants = read.wants, row_count](
+          Partition& partition, auto rows) {
+        auto cause = objection(partition.key(), epoch);
+        if (!cause && rows.size() < row_count) cause = Refusal::Cause::too_large;
+        if (cause) return refuse(from, id, *cause, partition.promise());
+        reply_when_synced(from, partition.last_write(),
+                          look_for(from, id, wants, partition, std::move(rows)));
+      });
 }
 
 void Replica::handle(NodeId from, Prepare& prepare) {
@@ -110,11 +112,12 @@ void Replica::handle(NodeId from, Prepare& prepare) {
   if (prepare.grows && !book_room(prepare.ballot, prepare.bytes)) {
     return refuse(from, prepare.id, Refusal::Cause::disk_full, {});
   }
-  Partitions::Need need{.head = true, .rows = prepare.rows};
+  Partitions::Need need{
+      .head = true, .rows = prepare.rows, .row_bodies = prepare.wants.row_bodies()};
   partitions_.visit(
       prepare.partition, std::move(need),
       [this, from, id = prepare.id, ballot = prepare.ballot, bytes = prepare.bytes,
-       grows = prepare.grows, witness = prepare.witness,
+       grows = prepare.grows, wants = prepare.wants,
        names = std::move(prepare.rows)](Partition& partition, auto rows) mutable {
         auto cause = objection(partition, ballot);
         if (!cause && rows.size() < names.size()) cause = Refusal::Cause::too_large;
@@ -126,13 +129,13 @@ void Replica::handle(NodeId from, Prepare& prepare) {
         if (partition.held_until() > now && partition.promise().node != ballot.node) {
           return wait_for_turn(
               partition,
-              {from, {id, partition.key(), ballot, std::move(names), bytes, grows, witness}});
+              {from, {id, partition.key(), ballot, std::move(names), bytes, grows, wants}});
         }
         partition.raise_promise(ballot);
         // A Prepare that waited for its turn may have been overtaken by its own Accept.
         if (!partition.is_known_to_hold(ballot)) partition.hold_until(now + turn_for(bytes));
         reply_when_synced(from, std::max(partition.last_write(), raise_ceiling_over(ballot)),
-                          snapshot_of(partition, id, std::move(rows), witness));
+                          look_for(from, id, wants, partition, std::move(rows)));
       });
 }
 
@@ -158,6 +161,7 @@ void Replica::handle(NodeId from, Accept& accept) {
           if (carries_on) keep_applied_marks(partition.head(), head);
           raise_ceiling_over(head.version);
           partitions_.write_head(partition, head, haste);
+          watchers_.notify(partition.key());
         }
         reply_when_synced(from, partition.last_write(), Accepted{id}, haste);
         pass_turn(partition);
@@ -211,13 +215,12 @@ void Replica::install_chosen(Partition& partition, const Record& head) {
   partitions_.write_head(partition, head);
 }
 
-Snapshot Replica::snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows,
-                              bool witness) const {
+Snapshot Replica::look_for(NodeId asker, RequestId id, Wants wants, const Partition& partition,
+                           Partitions::Rows rows) {
+  if (wants.news) watchers_.add(partition.key(), asker, id);
   RecordView head = partition.head();
-  if (witness && head.version.counter + kSettledCounters < context_.standing.counter() &&
-      carries_no_changes(head)) {
-    head.body = "";
-  }
+  const bool settled = head.version.counter + kSettledCounters < context_.standing.counter();
+  if (wants.further_rows || (wants.witness && settled && carries_no_changes(head))) head.body = "";
   Snapshot snapshot{id, copy_of(head), std::move(rows)};
   if (!snapshot.head.body) snapshot.purge_floor = pledges_.purge_floor;
   return snapshot;

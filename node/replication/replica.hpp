@@ -7,6 +7,7 @@
 
 #include "node/replication/partitions.hpp"
 #include "node/replication/span_set.hpp"
+#include "node/replication/watchers.hpp"
 #include "node/wire/context.hpp"
 
 namespace gyre {
@@ -74,8 +75,8 @@ class Replica {
   std::uint64_t end_booking(const Ballot& ballot);
   std::uint64_t unbooked_room();
   bool has_room_for(const Accept& accept);
-  Snapshot snapshot_of(const Partition& partition, RequestId id, Partitions::Rows rows,
-                       bool witness) const;
+  Snapshot look_for(NodeId asker, RequestId id, Wants wants, const Partition& partition,
+                    Partitions::Rows rows);
   std::optional<Refusal::Cause> objection(const Partition& partition, const Ballot& ballot) const;
   void refuse(NodeId to, RequestId id, Refusal::Cause cause, const Ballot& promised);
   void reply_when_synced(NodeId to, Store::Sequence sequence, ReplicaReply&& reply,
@@ -91,6 +92,7 @@ class Replica {
   ShardStore& store_;
   Partitions& partitions_;
   const Pledges& pledges_;
+  Watchers watchers_{context_};
   std::vector<std::pair<NodeId, ReplicaRequest>> inbox_;
   bool inbox_deferred_ = false;
   std::uint64_t requests_ = 0;

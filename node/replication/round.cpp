@@ -23,20 +23,15 @@ static_assert(kMostHeadBytes + kMostRowBytes < kMaxFrameBytes);
 // Work is estimated in bytes. Any row costs this much to look up and merge.
 constexpr std::size_t kRowBytes = 200;
 
-// Assumed of a row that execution found missing: those are mostly the chunks of large values.
-constexpr std::size_t kMissingRowBytes = std::size_t{64} << 10U;
+// Each level of a collection's tree takes one. After so many, a batch ends before the first
+// operation that lacks a row.
+constexpr unsigned kMostFurtherFetches = 6;
 
 // A head that lists more applied changes than this is worth a round to drop them.
 constexpr std::size_t kMostDroppedLazily = 256;
 
 // A replica that lacks a head this young is most likely about to get it.
 constexpr std::uint64_t kYoungCounters = Duration(10 * kLeisure).count();
-
-void add_rows(std::vector<std::string>& rows, const std::vector<std::string>& more) {
-  rows.insert(rows.end(), more.begin(), more.end());
-  std::sort(rows.begin(), rows.end());
-  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-}
 
 std::vector<std::string> changed_rows(const Head& head) {
   std::vector<std::string> names;
@@ -45,10 +40,10 @@ std::vector<std::string> changed_rows(const Head& head) {
   return names;
 }
 
-bool& witness_flag(Message& message) {
+Wants& wants_of(Message& message) {
   auto& request = std::get<ReplicaRequest>(message);
   auto* read = std::get_if<Read>(&request);
-  return read != nullptr ? read->witness : std::get<Prepare>(request).witness;
+  return read != nullptr ? read->wants : std::get<Prepare>(request).wants;
 }
 
 }  // namespace
@@ -82,41 +77,50 @@ void Round::begin() {
   began_ = context_.runtime.lately();
   batch_ = next_batch();
   bool writes = false;
-  grows_ = false;
+  grows_ = watches_ = false;
   for (const auto& queued : std::span(queue_).first(batch_.operations)) {
     const Effect effect = queued.operation->effect();
-    writes = writes || effect != Effect::reads;
+    writes = writes || (effect != Effect::reads && effect != Effect::watches);
     grows_ = grows_ || effect == Effect::grows;
+    watches_ = watches_ || effect == Effect::watches;
     queued.operation->name_rows(rows_);
   }
-  if (rows_.size() > 1) add_rows(rows_, {});
+  if (rows_.size() > 1) sort_names(rows_);
   look(writes ? Phase::preparing : Phase::reading);
 }
 
-void Round::look(Phase phase) {
-  const auto bytes =
-      std::min(rows_.size() * kRowBytes + found_missing_ * kMissingRowBytes, kMostRowBytes);
-  open_request(phase, bytes);
-  if (phase == Phase::reading) {
-    request_ = ReplicaRequest(Read{id_, partition_, context_.standing.epoch(), rows_});
-  } else {
-    ballot_ = context_.standing.fresh_ballot();
-    request_ =
-        ReplicaRequest(Prepare{id_, partition_, ballot_, rows_, batch_.bytes + bytes, grows_});
+std::size_t Round::bytes_to_fetch() const {
+  return std::min(rows_.size() * kRowBytes + missing_bytes_, kMostRowBytes);
+}
+
+Message Round::request_to_look(std::vector<std::string> rows, Wants wants) const {
+  if (phase_ == Phase::reading) {
+    return ReplicaRequest(Read{id_, partition_, epoch_, std::move(rows), wants});
   }
+  return ReplicaRequest(Prepare{id_, partition_, ballot_, std::move(rows),
+                                batch_.bytes + bytes_to_fetch(), grows_, wants});
+}
+
+void Round::look(Phase phase) {
+  keep_further_names();
+  open_request(phase, bytes_to_fetch());
+  if (phase == Phase::preparing) ballot_ = context_.standing.fresh_ballot();
+  request_ = request_to_look(rows_, {.news = watches_});
+  expects_news_ = watches_;
   queued_before_ = queue_.size();
   quorum_ = replicas();
   if (retries_ > 0) return quorum_.ask_all(context_.messenger, request_);
-  bool& witness = witness_flag(request_);
+  Wants& wants = wants_of(request_);
   quorum_.ask_fewest(context_.messenger, [&](NodeId replica) {
     context_.messenger.send(replica, request_);
-    witness = true;
+    wants.witness = true;
   });
-  witness = false;
+  wants.witness = false;
 }
 
 void Round::receive(NodeId from, Snapshot& snapshot) {
   if (phase_ != Phase::reading && phase_ != Phase::preparing) return;
+  if (!further_rows_.empty()) return receive_further_rows(from, snapshot);
   if (snapshot.rows.size() != rows_.size() || !quorum_.grant(from)) return;
   expect_work(2 * snapshot.head.size());
   snapshots_.push_back(std::move(snapshot));
@@ -124,6 +128,10 @@ void Round::receive(NodeId from, Snapshot& snapshot) {
   if (!quorum_.reached() || ask_in_place_of_laggards()) return;
   // The replica that was asked in full is silent, or has missed a write.
   if (highest_of(snapshots_).withholds_head()) return retry();
+  on_snapshots();
+}
+
+void Round::on_snapshots() {
   Merged merged;
   if (!merge(snapshots_, rows_, merged)) {
     return abandon(queue_.size(), Outcome::rejected, "the key's stored data is damaged");
@@ -174,9 +182,7 @@ void Round::on_read(const Merged& merged) {
   if (!merged.chosen || merged.maybe_purged || merged.dropped > kMostDroppedLazily)
     return look(Phase::preparing);
   auto execution = execute(merged, queued_before_);
-  if (!execution.draft.missing_rows().empty()) {
-    return fetch_too(execution.draft.missing_rows(), Phase::reading);
-  }
+  if (!execution.draft.missing_rows().empty()) return fetch_too(execution);
   if (!execution.writers.empty()) return look(Phase::preparing);
   commit(merged.version, changed_rows(merged.head), false);
   conclude(std::move(execution.results));
@@ -199,9 +205,7 @@ void Round::on_prepared(const Merged& merged) {
 
   // Operations that arrived while the Prepare waited for its turn join the batch.
   auto execution = execute(merged, grows_ ? queue_.size() : leading(false));
-  if (!execution.draft.missing_rows().empty()) {
-    return fetch_too(execution.draft.missing_rows(), Phase::preparing);
-  }
+  if (!execution.draft.missing_rows().empty()) return fetch_too(execution);
   const auto batch = std::span(queue_).first(execution.results.size());
   const bool settles = std::any_of(batch.begin(), batch.end(), [](const Queued& queued) {
     return queued.operation->effect() == Effect::settles;
@@ -215,30 +219,32 @@ void Round::on_prepared(const Merged& merged) {
   conclude(std::move(execution.results));
 }
 
-// Runs up to `most` operations. Stops short of one that misses a row, unless that is the first.
-Round::Execution Round::execute(const Merged& merged, std::size_t most) const {
+// Runs up to `most` operations. Past one that misses a row it runs the others only to learn what
+// they will need, so that one fetch serves them all.
+Round::Execution Round::execute(const Merged& merged, std::size_t most) {
   Execution execution{Draft(merged, host_.cluster_time(), context_.runtime.random())};
   Draft& draft = execution.draft;
+  most = std::min({most, most_operations_, scouted_ > 0 ? scouted_ : most});
   std::size_t result_bytes = 0;
-  for (std::size_t i = 0; i < std::min(most, most_operations_); ++i) {
+  for (std::size_t i = 0; i < most; ++i) {
     const auto writes_before = draft.writes();
+    const bool was_whole = draft.missing_rows().empty();
+    draft.begin_operation(queue_[i].seed);
     execution.results.push_back(queue_[i].operation->execute(draft));
-    if (!draft.missing_rows().empty()) {
-      if (i > 0) return execute(merged, i);
-      break;
+    if (i > 0 && was_whole && !draft.missing_rows().empty() &&
+        (further_fetches_ >= kMostFurtherFetches || missing_bytes_ > kBatchBytes)) {
+      return execute(merged, i);
     }
     if (draft.writes() > writes_before) execution.writers.push_back(i);
     result_bytes += execution.results.back().size();
-    if (result_bytes + draft.written_bytes() > kBatchBytes) break;
+    if (result_bytes + draft.written_bytes() + draft.missing_bytes() > kBatchBytes) break;
   }
   return execution;
 }
 
 void Round::propose(const Merged& merged, Execution execution) {
   const Head head = execution.draft.into_head(ballot_);
-  if (!execution.draft.missing_rows().empty()) {
-    return fetch_too(execution.draft.missing_rows(), Phase::preparing);
-  }
+  if (!execution.draft.missing_rows().empty()) return fetch_too(execution);
   std::string encoded = encode_head(head, ballot_);
   if (encoded.size() > kMostHeadBytes && !execution.writers.empty()) {
     // A round that only carries the earlier changes makes room.
@@ -295,15 +301,9 @@ void Round::commit(const Ballot& chosen, std::vector<std::string> rows, bool fol
   });
 }
 
-void Round::fetch_too(const std::vector<std::string>& rows, Phase phase) {
-  release();
-  add_rows(rows_, rows);
-  found_missing_ += rows.size();
-  look(phase);
-}
-
 void Round::receive(NodeId from, const Refusal& refusal) {
-  if (phase_ == Phase::pausing || !quorum_.refuse(from)) return;
+  const bool was_further = !further_rows_.empty();
+  if (phase_ == Phase::pausing || (!was_further && !quorum_.refuse(from))) return;
   context_.standing.observe(refusal.promised.counter);
   last_refusal_ = refusal.cause;
   outbid_ = outbid_ || refusal.cause == Refusal::Cause::outbid;
@@ -316,9 +316,11 @@ void Round::receive(NodeId from, const Refusal& refusal) {
     }
     most_operations_ = 1;
     rows_.clear();
-    found_missing_ = 0;
+    further_rows_.clear();
+    missing_bytes_ = scouted_ = further_fetches_ = 0;
     return retry();
   }
+  if (was_further) return retry();
   if (refusal.cause == Refusal::Cause::disk_full && grows_ && sent_.empty() && !outbid_ &&
       !quorum_.possible()) {
     return turn_away_growth();
@@ -356,7 +358,14 @@ Quorum Round::replicas() const {
 
 void Round::conclude(Results results) {
   for (std::size_t i = 0; i < results.size(); ++i) {
-    host_.report({std::move(queue_[i].operation), Outcome::done, std::move(results[i])});
+    auto& operation = queue_[i].operation;
+    // Its own batch may have made the change that it waits for.
+    if (expects_news_ && phase_ != Phase::accepting && results[i].empty() &&
+        operation->effect() == Effect::watches) {
+      host_.park(partition_, std::move(operation));
+    } else {
+      host_.report({std::move(operation), Outcome::done, std::move(results[i])});
+    }
   }
   // Rows fetched for operations that the batch had to leave are wasted, so the next tries fewer.
   const bool cut_short = results.size() < std::min(batch_.operations, most_operations_);
@@ -372,7 +381,7 @@ void Round::abandon(std::size_t count, Outcome outcome, const std::string& cause
   context_.runtime.log(Severity::debug, fmt::format("gave up on {} operations at token {}: {}",
                                                     count, partition_.token().value, cause));
   for (std::size_t i = 0; i < count; ++i) {
-    auto& [operation, deadline, in_doubt] = queue_[i];
+    auto& [operation, deadline, in_doubt, seed] = queue_[i];
     host_.report({std::move(operation), in_doubt ? Outcome::unknown : outcome, cause});
   }
   end_batch(count);
@@ -387,7 +396,9 @@ void Round::end_batch(std::size_t count) {
   }
   phase_ = Phase::idle;
   rows_.clear();
-  found_missing_ = 0;
+  further_rows_.clear();
+  further_.clear();
+  missing_bytes_ = scouted_ = further_fetches_ = 0;
   sent_.clear();
   retries_ = 0;
   allowance_ = {};

@@ -35,6 +35,7 @@ class RoundHost {
   virtual WallTime cluster_time() const = 0;
   virtual Stragglers& stragglers() = 0;
   virtual void report(Finished finished) = 0;
+  virtual void park(const PartitionKey& partition, std::unique_ptr<Operation> watch) = 0;
 
   // Replicas beyond a majority are asked at leisure, except for a while after that has kept a round
   // waiting.
@@ -73,6 +74,9 @@ class Round {
   void receive(NodeId from, const Refusal& refusal);
   void resume();
 
+  // A replica says that the head has changed, perhaps since it answered this round.
+  void on_change() { expects_news_ = false; }
+
   // Call every kRoundSweep while it is not empty.
   void sweep(Instant now);
 
@@ -85,6 +89,7 @@ class Round {
     std::unique_ptr<Operation> operation;
     Instant deadline;
     bool in_doubt = false;  // An Accept with its changes has been sent.
+    std::optional<std::uint64_t> seed;
   };
 
   // The results of the first operations in the queue, if the head of `ballot` is chosen.
@@ -107,14 +112,21 @@ class Round {
   Extent next_batch() const;
   std::size_t leading(bool growing) const;
   void look(Phase phase);
+  std::size_t bytes_to_fetch() const;
+  Message request_to_look(std::vector<std::string> rows, Wants wants) const;
+  void on_snapshots();
   bool ask_in_place_of_laggards();
   void hint_missed_rows(const Merged& merged);
   void on_read(const Merged& merged);
   void on_prepared(const Merged& merged);
-  Execution execute(const Merged& merged, std::size_t most) const;
+  Execution execute(const Merged& merged, std::size_t most);
   void propose(const Merged& merged, Execution execution);
   void commit(const Ballot& chosen, std::vector<std::string> rows, bool follows_bulk);
-  void fetch_too(const std::vector<std::string>& rows, Phase phase);
+  void fetch_too(const Execution& execution);
+  void receive_further_rows(NodeId from, Snapshot& snapshot);
+  bool add_further_rows();
+  void keep_further_names();
+  void give_up_on_further_rows();
   void turn_away_growth();
   void retry();
   void release();
@@ -142,8 +154,12 @@ class Round {
   bool grows_ = false;
   Duration allowance_{};  // Added to its deadlines, for the size of what it reads and writes.
   std::vector<std::string> rows_;  // To fetch, ascending.
-  std::size_t found_missing_ = 0;  // How many of them only execution revealed.
-  std::vector<Attempt> sent_;      // Those that changed something, oldest first.
+  std::size_t missing_bytes_ = 0;  // A guess for those that only execution revealed.
+  unsigned further_fetches_ = 0;
+  std::size_t scouted_ = 0;  // The operations that those were for. No other joins the batch.
+  bool watches_ = false;
+  bool expects_news_ = false;
+  std::vector<Attempt> sent_;  // Those that changed something, oldest first.
   unsigned retries_ = 0;
   std::optional<Refusal::Cause> last_refusal_;
 
@@ -156,6 +172,8 @@ class Round {
   std::vector<Snapshot> snapshots_;
   boost::container::small_vector<NodeId, 4> senders_;  // Of each snapshot.
   Results results_;
+  std::vector<std::string> further_rows_;         // Ascending. Not empty while they are fetched.
+  std::vector<std::optional<Snapshot>> further_;  // From each of the senders.
   std::vector<std::string> carried_rows_;
   Epoch epoch_ = 0;
   Instant opened_;

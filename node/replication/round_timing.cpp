@@ -39,6 +39,7 @@ void Round::enqueue(std::unique_ptr<Operation> operation, Instant submitted, std
 void Round::retry() {
   release();
   if (retries_++ == 0) return look(phase_ == Phase::reading ? phase_ : Phase::preparing);
+  keep_further_names();
   open_request(Phase::pausing, 0);
   const auto longest = std::min<Duration>(100us * (1U << std::min(retries_, 10U)), kLongestPause);
   host_.resume_after(context_.runtime.random().between(0us, longest), id_);
@@ -78,6 +79,10 @@ void Round::sweep(Instant now) {
 
   const bool out_of_date = quorum_.any_refused() && epoch_ != context_.standing.epoch();
   const Duration patience = kRoundSweep * (1U << std::min(retries_, 5U)) + work / 2;
+  if (!further_rows_.empty()) {
+    if (waited >= kRoundSweep + patience) give_up_on_further_rows();
+    return;
+  }
   if (out_of_date || (outbid_ && waited >= patience)) return retry();
 
   // A replica that was busy or behind may have caught up, while the others may just be slow.

@@ -30,7 +30,7 @@ class PartitionView {
   virtual std::optional<std::string_view> row(std::string_view name, std::size_t likely_bytes) = 0;
   virtual void set_row(std::string_view name, std::optional<std::string> content) = 0;
 
-  // 64 random bits.
+  // 64 random bits. Each run of an operation gets the same series, and so wants the same rows.
   virtual std::uint64_t random_number() = 0;
 };
 

@@ -70,6 +70,7 @@ Duration StrainGauge::Histogram::p99() const {
 }
 
 std::unique_ptr<Operation> StrainGauge::timed(std::unique_ptr<Operation> operation) {
+  if (operation->effect() == Effect::watches) return operation;  // It is slow by design.
   unwatched_ = 0;
   return std::make_unique<Timed>(*this, std::move(operation));
 }

@@ -23,14 +23,26 @@ inline bool are_row_names(const std::vector<std::string>& names) {
   return std::all_of(names.begin(), names.end(), is_row_name);
 }
 
+// What a Read or a Prepare wants beyond the usual.
+struct Wants {
+  // Another replica is asked in full, so versions may do: for the head if it is not recent, and for
+  // further rows.
+  bool witness = false;
+  bool further_rows = false;  // The asker has the head from an earlier answer.
+  bool news = false;          // One Changed, if the head changes within about kLongestWatch.
+  GYRE_FIELDS(witness, further_rows, news)
+
+  bool row_bodies() const { return !(witness && further_rows); }
+};
+
 // Answered by a Snapshot or a Refusal.
 struct Read {
   RequestId id;
   PartitionKey partition;
   Epoch epoch = 0;
   std::vector<std::string> rows;
-  bool witness = false;  // Another replica is asked for the head, so its version may do.
-  GYRE_FIELDS(id, partition, epoch, rows, witness)
+  Wants wants;
+  GYRE_FIELDS(id, partition, epoch, rows, wants)
 
   bool well_formed() const { return are_row_names(rows); }
 };
@@ -43,8 +55,8 @@ struct Prepare {
   std::vector<std::string> rows;
   std::uint64_t bytes = 0;  // About what the round will move, which tells how long rivals wait.
   bool grows = false;       // It may add data, for which the disk needs room.
-  bool witness = false;
-  GYRE_FIELDS(id, partition, ballot, rows, bytes, grows, witness)
+  Wants wants;
+  GYRE_FIELDS(id, partition, ballot, rows, bytes, grows, wants)
 
   bool well_formed() const { return are_row_names(rows); }
 };
@@ -92,7 +104,7 @@ struct Snapshot {
   std::optional<Ballot> purge_floor;  // Given with an absent head.
   GYRE_FIELDS(id, head, rows, purge_floor)
 
-  // A witness may leave the body empty, which no head's is, unless that carries row changes.
+  // Its body is left empty, which no head's is. A witness does so only if it has no row changes.
   bool withholds_head() const { return head.body && head.body->empty(); }
 };
 
@@ -110,7 +122,14 @@ struct Refusal {
   GYRE_FIELDS(id, cause, promised)
 };
 
-using ReplicaReply = std::variant<Snapshot, Accepted, Refusal>;
+// Only a hint to look again.
+struct Changed {
+  RequestId id;
+  PartitionKey partition;
+  GYRE_FIELDS(id, partition)
+};
+
+using ReplicaReply = std::variant<Snapshot, Accepted, Refusal, Changed>;
 
 // Paxos on the ring that follows the ballot's epoch. A voter that refuses stays silent.
 struct RingPrepare {

@@ -1,0 +1,91 @@
+// How a round fetches the rows that execution finds missing, without starting over: from the
+// replicas that have answered, under the same ballot, and so within the same turn.
+//
+// Their heads stay those of the first answers, and the rows are read later. That is as good as one
+// snapshot. Under a promise, a row can change only by a change that the head carries. For a read, a
+// row that has changed otherwise is newer than the head, which makes it a round; or else it is gone
+// with a purge, which needs a newer head.
+#include <algorithm>
+#include <utility>
+
+#include "node/replication/round.hpp"
+
+namespace gyre {
+
+void Round::fetch_too(const Execution& execution) {
+  further_rows_ = execution.draft.missing_rows();
+  sort_names(further_rows_);
+  missing_bytes_ += execution.draft.missing_bytes();
+  scouted_ = std::max(scouted_, execution.results.size());
+  ++further_fetches_;
+
+  further_.assign(senders_.size(), std::nullopt);
+  id_ = context_.standing.fresh_request(id_.slot);
+  opened_ = context_.runtime.lately();
+  expect_work(bytes_to_fetch());
+  for (const NodeId replica : senders_) {
+    const Wants wants{.witness = replica != senders_.front(), .further_rows = true};
+    context_.messenger.send(replica, request_to_look(further_rows_, wants));
+  }
+}
+
+void Round::receive_further_rows(NodeId from, Snapshot& snapshot) {
+  const auto sender = std::find(senders_.begin(), senders_.end(), from);
+  if (sender == senders_.end() || snapshot.rows.size() != further_rows_.size()) return;
+  further_[static_cast<std::size_t>(sender - senders_.begin())] = std::move(snapshot);
+  if (!std::ranges::all_of(further_, [](const auto& answer) { return answer.has_value(); })) return;
+  if (add_further_rows()) return on_snapshots();
+  phase_ == Phase::reading ? look(Phase::preparing) : retry();
+}
+
+// False if the answers do not fit the first ones.
+bool Round::add_further_rows() {
+  const std::vector<Record>& whole = further_.front()->rows;
+  for (std::size_t replica = 0; replica < further_.size(); ++replica) {
+    const Snapshot& answer = *further_[replica];
+    const bool moved_on = answer.head.version != snapshots_[replica].head.version;
+    if (moved_on && phase_ == Phase::preparing) return false;
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      const Record& row = answer.rows[i];
+      if (moved_on && row.version == Ballot()) return false;
+      if (row.body && row.version > whole[i].version) return false;  // A witness withheld it.
+    }
+  }
+
+  // Of equal versions a merge keeps the first, which is not a witness's.
+  for (std::size_t replica = 0; replica < further_.size(); ++replica) {
+    auto& earlier = snapshots_[replica].rows;
+    std::vector<Record> all;
+    all.reserve(rows_.size() + further_rows_.size());
+    std::size_t next = 0;
+    for (std::size_t i = 0; i < further_rows_.size(); ++i) {
+      for (; next < rows_.size() && rows_[next] < further_rows_[i]; ++next) {
+        all.push_back(std::move(earlier[next]));
+      }
+      all.push_back(std::move(further_[replica]->rows[i]));
+    }
+    for (; next < rows_.size(); ++next) all.push_back(std::move(earlier[next]));
+    earlier = std::move(all);
+  }
+  keep_further_names();
+  return true;
+}
+
+// They count among the batch's rows, whether they have come or not.
+void Round::keep_further_names() {
+  if (further_rows_.empty()) return;
+  const auto known = std::ssize(rows_);
+  std::ranges::move(further_rows_, std::back_inserter(rows_));
+  further_rows_.clear();
+  std::inplace_merge(rows_.begin(), rows_.begin() + known, rows_.end());
+}
+
+// A replica that is silent now may be replaced only by starting over.
+void Round::give_up_on_further_rows() {
+  for (std::size_t replica = 0; replica < further_.size(); ++replica) {
+    if (!further_[replica]) context_.messenger.mark_late(senders_[replica]);
+  }
+  retry();
+}
+
+}  // namespace gyre
