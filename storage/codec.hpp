@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -129,11 +132,14 @@ class Items : public msgpack::null_visitor {
 
   // Null unless `bytes` begin with a whole value. The items last until the next call.
   const Item* parse(std::string_view bytes, std::size_t& used) {
-    if (items_.size() > kMostKeptItems) items_ = std::vector<Item>();
     input_ = bytes.data();
     count_ = 0;
     depth_ = 0;
     return msgpack::parse(bytes.data(), bytes.size(), used, *this) ? items_.data() : nullptr;
+  }
+
+  void shrink() {
+    if (items_.size() > kMostKeptItems) items_ = std::vector<Item>();
   }
 
   bool visit_nil() { return add(msgpack::type::NIL, 0, 0); }
@@ -174,7 +180,7 @@ class Items : public msgpack::null_visitor {
 
   bool grow() {
     if (count_ >= kMostItems) return false;
-    items_.resize(2 * count_ + 1);
+    items_.resize(std::max<std::size_t>(2 * count_, 1));
     return true;
   }
 
@@ -287,9 +293,11 @@ void append(std::string& out, const T& value) {
 // Decodes the value at the front of `bytes` into the fresh `value`, and moves `bytes` past it.
 template <typename T>
 [[nodiscard]] bool take(std::string_view& bytes, T& value) {
+  detail::Items& items = detail::items_of_thread();
+  const absl::Cleanup shrink = [&items] { items.shrink(); };
   try {
     std::size_t used = 0;
-    const auto* first = detail::items_of_thread().parse(bytes, used);
+    const auto* first = items.parse(bytes, used);
     if (first == nullptr) return false;
     detail::Reader(bytes.data(), first).item(value);
     bytes.remove_prefix(used);

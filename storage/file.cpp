@@ -45,6 +45,10 @@ bool NoWaiting::active() {
   return bytes_left_without_waiting.has_value();
 }
 
+void NoWaiting::check_size(std::size_t bytes) {
+  if (bytes > bytes_left_without_waiting.value_or(bytes)) throw WouldBlock();
+}
+
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0600)) {
   check(descriptor_ >= 0, "open", path_);

@@ -40,6 +40,9 @@ class NoWaiting {
 
   static bool active();
 
+  // Throws if so many bytes are too many, before memory is spent on them.
+  static void check_size(std::size_t bytes);
+
   // For whatever else may wait.
   static void check() {
     if (active()) throw WouldBlock();

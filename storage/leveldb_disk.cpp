@@ -63,6 +63,8 @@ struct LevelDbDisk::Parts final : Overlay::Media {
 
   bool read_journal(const Spot& spot, std::string& value) override {
     if (space.stopped()) throw Interrupted();
+    NoWaiting::check_size(spot.size);
+    value.resize(spot.size);
     return journal->read_back(spot.file, spot.offset, value);
   }
 

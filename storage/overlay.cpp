@@ -62,7 +62,6 @@ class Reading {
 }  // namespace
 
 bool Overlay::read_checked(const Spot& spot, std::string& value) {
-  value.resize(spot.size);
   return media_.read_journal(spot, value) && Backlog::checksum_of(value) == spot.checksum;
 }
 

@@ -21,7 +21,7 @@ class Overlay {
    public:
     virtual ~Media() = default;
 
-    // Fills `value`, which has the spot's size, or returns false.
+    // Makes `value` the spot's bytes, or returns false.
     virtual bool read_journal(const Spot& spot, std::string& value) = 0;
 
     // These read the tables and the notes.

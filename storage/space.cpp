@@ -5,7 +5,7 @@
 namespace gyre {
 namespace {
 
-// Enough for LevelDB's largest usual compaction: four segments and the level below them.
+// Enough for a large compaction, or for the tables of a whole segment.
 constexpr std::uint64_t kMostReserve = std::uint64_t{512} << 20U;
 
 // The part of the reserve that is for small writes already begun when room turns low.

@@ -5,9 +5,6 @@
 namespace gyre {
 namespace {
 
-// The room between these is for the writes already begun.
-constexpr std::size_t kBehindBytes = std::size_t{192} << 20U;
-constexpr std::size_t kCongestedBytes = std::size_t{512} << 20U;
 constexpr std::size_t kMostWaiters = 200'000;
 
 }  // namespace

@@ -23,6 +23,10 @@ class Store {
   // Counts groups. Zero is always synced.
   using Sequence = std::uint64_t;
 
+  // For behind() and congested(). The room between them is for the writes already begun.
+  static constexpr std::size_t kBehindBytes = std::size_t{192} << 20U;
+  static constexpr std::size_t kCongestedBytes = std::size_t{512} << 20U;
+
   // `defer` runs a task at the end of the loop turn.
   Store(Disk& disk, std::size_t segment_bytes, Callback<Task> defer,
         Callback<std::string> on_failure);

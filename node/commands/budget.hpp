@@ -10,7 +10,7 @@ namespace gyre {
 // From this size on, the coordinator paces requests itself, and lets smaller ones pass them.
 inline constexpr std::size_t kLeastBulkBytes = 64 * kKiB;
 
-// What all of a node's clients may hold together. Each kind of use has a pool of its own, so that
+// What all of a thread's clients may hold together. Each kind of use has a pool of its own, so that
 // clients stuck in one way do not hold up those that need another.
 struct ClientBudget {
   static constexpr std::size_t kUsualUnit = kMiB;

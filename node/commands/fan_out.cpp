@@ -28,6 +28,10 @@ class FanOut::PartOperation final : public MeteredOperation {
     return owner && owner->failure_reply_.empty() && owner->account_.try_reserve(room_);
   }
 
+  bool equip() override {
+    return room_.held > 0 || owner_.lock()->account_.replies.has_room(kOwnBytes);
+  }
+
   std::weak_ptr<FanOut> owner_;
   std::uint32_t part_;
 };

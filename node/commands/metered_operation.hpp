@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "node/commands/budget.hpp"
@@ -16,11 +17,15 @@ class MeteredOperation : public CommandOperation {
       : CommandOperation(std::move(invocation), kFullAllowance), room_(room) {}
 
   std::string execute(PartitionView& partition) const override;
-  void leave_thread() override { away_ = true; }
+  void leave_thread() override;
 
  protected:
   // Makes `room_` hold what it wants, if that can be had at once.
   virtual bool try_reserve() const = 0;
+
+  // Before it leaves its thread: reserves what it is likely to need, and tells whether the
+  // connection may go a little beyond that.
+  virtual bool equip() = 0;
 
   // Ends the work, and holds memory for `result` in place of the room.
   void settle(Account& account, const std::string& result);
@@ -28,9 +33,9 @@ class MeteredOperation : public CommandOperation {
   mutable ReplyRoom room_;
 
  private:
-  // Its account is then out of reach. Small values, which came with the head, go on credit, and the
-  // limit on commands under way bounds those. For larger ones it is repeated.
-  bool away_ = false;
+  // Set once its account is out of reach: the bytes that it may take beyond its room. There are
+  // none while the pool is full, so it is overdrawn only by the commands under way.
+  std::optional<std::size_t> credit_;
 };
 
 }  // namespace gyre

@@ -46,6 +46,15 @@ class Pipeline::SlotOperation final : public MeteredOperation {
     return owner && owner->try_reserve(sequence_, room_);
   }
 
+  bool equip() override {
+    const auto owner = owner_.lock();
+    if (room_.held == 0 && owner->usual_value_bytes_ > kOwnBytes) {
+      room_.wanted = owner->usual_value_bytes_;
+      owner->try_reserve(sequence_, room_);
+    }
+    return owner->is_next_to_send(sequence_) || owner->account_.replies.has_room(kOwnBytes);
+  }
+
   std::weak_ptr<Pipeline> owner_;
   std::uint64_t sequence_;
 };
@@ -190,7 +199,7 @@ bool Pipeline::expects_room_for_values() const {
 
 bool Pipeline::try_reserve(std::uint64_t sequence, ReplyRoom& room) {
   if (discarding_) return false;
-  if (sequence == first_sequence_ && output_.size() == 0) {
+  if (is_next_to_send(sequence)) {
     if (room.wanted > kOwnBytes) return account_.try_reserve(room);
     account_.reserve(room);  // Even if the replies behind it have taken the connection's own.
     return true;

@@ -87,6 +87,9 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   void pop_slot();
   bool may_be_repeated(std::uint64_t partition_hash) const;
   bool expects_room_for_values() const;
+  bool is_next_to_send(std::uint64_t sequence) const {
+    return sequence == first_sequence_ && output_.size() == 0;
+  }
   bool try_reserve(std::uint64_t sequence, ReplyRoom& room);
   void repeat_oldest();
   void submit(std::uint64_t sequence, Invocation invocation, ReplyRoom room = {});

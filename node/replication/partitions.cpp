@@ -70,11 +70,10 @@ void Partitions::advance(Line& line) {
   while (!line.visits.empty()) {
     const Need& need = line.visits.front().need;
     const auto& entry = entry_of(line);
-    const bool lacks_head = need.head && !entry.has_head();
-    if (lacks_head || !need.rows.empty()) {
+    if (!need.is_met_by(entry)) {
       // What is not in memory is read from the disk, which must first hold every earlier write.
       store_.hasten(entry.last_write);
-      if (lacks_head)
+      if (need.head && !entry.has_head())
         return store_.when_synced(entry.last_write, [this, &line] { load_head(line); });
       return store_.when_synced(entry.last_write, [this, &line] { load_rows(line); });
     }
@@ -125,8 +124,7 @@ bool Partitions::try_run_first(Line& line, Rows rows) {
   if (!line.visits.front().for_node) return run_first(line, std::move(rows)), true;
   run_for_node_([this, &line, rows = std::move(rows)]() mutable {
     run_first(line, std::move(rows));
-    while (!line.visits.empty() && line.visits.front().need.rows.empty() &&
-           (!line.visits.front().need.head || entry_of(line).has_head())) {
+    while (!line.visits.empty() && line.visits.front().need.is_met_by(entry_of(line))) {
       run_first(line, {});
     }
     advance(line);

@@ -25,6 +25,10 @@ class Partitions {
     bool head = false;
     std::vector<std::string> rows;
     bool row_bodies = true;  // Else only their versions.
+
+    bool is_met_by(const HeadCache::Entry& entry) const {
+      return rows.empty() && (!head || entry.has_head());
+    }
   };
 
   // The rows needed, in order. Fewer if they passed kMostRowBytes.
@@ -70,7 +74,7 @@ class Partitions {
   template <typename Run>
   void visit(const PartitionKey& key, Need need, Run run, bool for_node = false) {
     HeadCache::Entry& entry = find_or_add(key);
-    if (entry.line != 0 || !need.rows.empty() || (need.head && !entry.has_head())) {
+    if (entry.line != 0 || !need.is_met_by(entry)) {
       return enqueue(key, entry, {std::move(need), std::move(run), for_node});
     }
     Partition partition(key, entry);

@@ -11,7 +11,14 @@ void WorkerThread::start() {
   thread_ = std::thread([this] {
     ::pthread_setname_np(::pthread_self(), "shard");
     const auto keep_running = boost::asio::make_work_guard(io_);
-    io_.run();
+    // The main thread ends the node, and may yet have to pause this one.
+    while (!io_.stopped()) {
+      try {
+        io_.run();
+      } catch (const std::exception&) {
+        post_to_main([error = std::current_exception()] { std::rethrow_exception(error); });
+      }
+    }
   });
 }
 

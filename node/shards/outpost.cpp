@@ -182,12 +182,10 @@ void Outpost::administer(const std::vector<std::string>& words, Callback<AdminRe
   });
 }
 
-// The cluster's time runs at almost the pace of the local clock, and never backwards.
+// Between briefings the cluster's time runs at almost the pace of the local clock.
 std::optional<WallTime> Outpost::cluster_time() const {
   if (!briefing_.cluster_time) return std::nullopt;
-  const Duration since = worker_.runtime().lately() - briefing_.made;
-  latest_time_ = std::max(latest_time_, *briefing_.cluster_time + since);
-  return latest_time_;
+  return *briefing_.cluster_time + (worker_.runtime().lately() - briefing_.made);
 }
 
 void Outpost::on_missed(NodeId node, std::string record_key) {

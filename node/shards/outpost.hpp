@@ -104,7 +104,6 @@ class Outpost final : public Backend, private ShardHost {
   RemoteStore store_;
   Shard shard_;
   Briefing briefing_;
-  mutable WallTime latest_time_;
   std::deque<Courier<Errand>> errands_;    // To each outpost.
   std::deque<Courier<Finished>> returns_;  // To each outpost, and then to the main thread.
   Courier<Missed> misses_;

@@ -4,13 +4,6 @@
 #include <utility>
 
 namespace gyre {
-namespace {
-
-// The condition is a little old, so each shard also limits what it has under way itself.
-constexpr std::size_t kBehindBytes = std::size_t{192} << 20U;
-constexpr std::size_t kCongestedBytes = std::size_t{512} << 20U;
-
-}  // namespace
 
 RemoteStore::RemoteStore(Worker& worker, DirectStore& main, unsigned shards)
     : ShardStore(worker.runtime()),
@@ -137,12 +130,13 @@ Headroom RemoteStore::headroom() const {
   return left;
 }
 
+// The condition is a little old, so each shard also limits what it has under way itself.
 bool RemoteStore::behind() const {
-  return condition_.behind || unsynced_bytes_ > kBehindBytes;
+  return condition_.behind || unsynced_bytes_ > Store::kBehindBytes;
 }
 
 bool RemoteStore::congested() const {
-  return condition_.congested || unsynced_bytes_ > kCongestedBytes;
+  return condition_.congested || unsynced_bytes_ > Store::kCongestedBytes;
 }
 
 void RemoteStore::fail(const std::string& cause) {

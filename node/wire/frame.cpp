@@ -8,6 +8,7 @@ namespace gyre {
 namespace {
 
 constexpr std::size_t kHeaderBytes = 1 + sizeof(std::uint64_t);
+constexpr std::size_t kMostEnvelopeBytes = 1024;
 
 template <typename T>
 std::optional<T> take(std::string_view& frame) {
@@ -53,8 +54,11 @@ std::optional<Envelope> take_envelope(std::string_view& frame) {
   const auto counter =
       boost::endian::load_big_u64(reinterpret_cast<const unsigned char*>(&frame[1]));
   frame.remove_prefix(kHeaderBytes);
-  auto envelope = take<Envelope>(frame);
+  const auto front = frame.substr(0, kMostEnvelopeBytes);
+  auto rest = front;
+  auto envelope = take<Envelope>(rest);
   if (!envelope || counter >= kMostCounter) return std::nullopt;
+  frame.remove_prefix(front.size() - rest.size());
   envelope->counter = counter;
   return envelope;
 }

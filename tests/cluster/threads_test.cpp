@@ -38,6 +38,37 @@ TEST_CASE("commands on one key keep their order and count once, whichever thread
   CHECK(cluster.run(0, "GET n") == "240");
 }
 
+TEST_CASE("threads follow the cluster's time when it is put back") {
+  SimCluster cluster({.thread_counts = {2}});
+  for (const Duration error : {Duration(1h), Duration()}) {
+    for (int node = 0; node < 3; ++node) cluster[node].clock_error = error;
+    cluster.run_for(10s);
+    REQUIRE(cluster.run(0, "SET k v EX 600") == "OK");
+  }
+
+  CHECK(cluster.run(1, "TTL k") == "600");
+  CHECK(cluster.run(0, "GET k") == "v");
+}
+
+TEST_CASE("a large value that keeps growing is read from another thread") {
+  SimCluster cluster({.segment_bytes = 1U << 24U, .thread_counts = {4}});
+  REQUIRE(cluster.run(0, "SET k " + std::string(200'000, 'v')) == "OK");
+  std::function<void()> append = [&] {
+    cluster[1].send_commands({{"APPEND", "k", "more"}}, [&](const auto&) { append(); });
+  };
+  append();
+  std::size_t answered = 0;
+  for (int client = 0; client < 8; ++client) {
+    cluster[0].send_commands({{"GET", "k"}}, [&](const auto& replies) {
+      answered += replies.front().text.value().size() >= 200'000 ? 1 : 0;
+    });
+  }
+  cluster.run_for(1s);
+
+  CHECK(answered == 8);
+  append = [] {};
+}
+
 TEST_CASE("threads hand their ranges over, and keep no copy") {
   SimCluster cluster({.keyspaces = 1, .thread_counts = {2, 3}});
   set_all(cluster, 0, "v");

@@ -87,9 +87,10 @@ TEST_CASE_METHOD(CrowdedNode, "clients that do not read share a bound, and other
        {"GET small\n", bulk(small)},
        {"MGET small other small\n", "*3\r\n" + repeat(bulk(small), 3)}}));
   clients.clear();
+  backend.other_thread = GENERATE(false, true);
   connect_many(60, repeat(request, 30), false);
   settle();
-  CHECK(most_used < 3 * kMiB);
+  CHECK(most_used < (backend.other_thread ? 6 : 3) * kMiB);
 
   CHECK(call("SET a 1\nGET a\nINCR a\n") == "+OK\r\n$1\r\n1\r\n:2\r\n");
   CHECK((call("GET large\n") == bulk(large)));

@@ -36,6 +36,7 @@ class MemoryBackend final : public Backend {
   void submit(std::uint32_t db, std::string_view partition,
               std::unique_ptr<Operation> operation) override {
     INVARIANT(!finishing_);
+    if (other_thread) operation->leave_thread();
     queue_.push_back({{db, std::string(partition)}, std::move(operation)});
     most_pending = std::max(most_pending, queue_.size());
     ++submitted;
@@ -74,6 +75,7 @@ class MemoryBackend final : public Backend {
   WallTime time{1'700'000'000s};
   std::map<std::pair<std::uint32_t, std::string>, Partition> partitions;
   std::map<std::string, Outcome> failures;  // By partition.
+  bool other_thread = false;
   std::vector<std::string> admin_words;
   Callback<AdminReply> admin_done;
 

@@ -153,6 +153,7 @@ void SimDisk::maybe_overtake_reader() {
 bool SimDisk::read_journal(const Spot& spot, std::string& value) {
   maybe_overtake_reader();
   const std::string& file = files_.journal.at(spot.file);
+  value.resize(spot.size);
   return spot.offset <= file.size() &&
          file.copy(value.data(), value.size(), spot.offset) == value.size();
 }
