@@ -22,6 +22,7 @@ set bmargin 0.6
 # In thousands, or NaN on a line of the file that holds something else.
 rate(workload, name) = \
   strcol(1) eq workload && strcol(2) eq name && strcol(3) eq "rate" ? column(4) / 1000 : NaN
+is_drawn(name) = (sum [i = 1:|systems|] (name eq systems[i])) > 0
 
 set multiplot layout |workloads|,|shapes| \
   title "Thousands of operations a second; each panel has its own scale"
@@ -29,7 +30,7 @@ do for [w = 1:|workloads|] {
   do for [s = 1:|shapes|] {
     workload = workloads[w] . shapes[s]
     set autoscale
-    stats ARG1 using (strcol(1) eq workload && strcol(3) eq "rate" ? column(4) / 1000 : NaN) nooutput
+    stats ARG1 using (is_drawn(strcol(2)) ? rate(workload, strcol(2)) : NaN) nooutput
     set title titles[w] . shapes[s] offset 0,-0.8
     set xrange [0:STATS_max * 1.15]
     set yrange [|systems| + 0.5:0.5]

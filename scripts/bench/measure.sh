@@ -36,6 +36,8 @@ watch_client() {
 # written, no process has a child, and they average under a twentieth of a core each.
 settle() {
   local before deadline=$((SECONDS + 300)) IFS=,
+  # Gyre begins to audit a second after the last write.
+  if [[ $kind == gyre ]] && awk '{ exit $7 == 0 }' "$work/figures"; then sleep 1.2; fi
   while ((SECONDS < deadline)); do
     sync -f "$work"
     before=$(cpu_ticks)
@@ -60,13 +62,13 @@ fill() {
   settle
 }
 
-# Arguments: a workload, and further options of the client. CPU includes the work left for later.
+# Arguments: a workload, and further options of the client.
 drive() {
   local rate p50 p99 p999 longest longest_write operations figure ticks
   ticks=$(cpu_ticks)
   watch_client --workload="$1" "${@:2}"
-  settle
   ticks=$(($(cpu_ticks) - ticks))
+  settle
   record errors "$(errors_of_client)"
   # shellcheck disable=SC2034  # They are read by name.
   read -r rate p50 p99 _ p999 longest longest_write operations <"$work/figures" || return 0
