@@ -87,7 +87,9 @@ void Round::sweep(Instant now) {
 
   // A replica that was busy or behind may have caught up, while the others may just be slow.
   const bool repeat = waited >= (kFirstRepeat + work / 2) * (1 + repeats_ * (repeats_ + 1) / 2);
-  if (!outbid_ && (repeat || work_bytes_ < kBulkMessageBytes)) quorum_.forget_refusals();
+  if (replaced_laggards_ || (!outbid_ && (repeat || work_bytes_ < kBulkMessageBytes))) {
+    quorum_.forget_refusals();
+  }
   if (repeat) {
     ++repeats_;
     quorum_.repeat(context_.messenger, request_);
