@@ -27,8 +27,8 @@ void Installer::install(std::vector<Finding> findings, Callback<bool> done) {
   if (reason_ != SyncReason::handoff || findings.empty()) {
     return visit_each(std::move(findings), std::move(done));
   }
-  KeySpan span{findings.front().key, key_after(findings.back().key)};
-  sync_.shards.take_stock(std::move(span), kStockBytes,
+  const KeySpan span{findings.front().key, key_after(findings.back().key)};
+  sync_.shards.take_stock(span, kStockBytes,
                           scope_.bind([this, findings = std::move(findings),
                                        done = std::move(done)](const Shards::Stock& stock) mutable {
                             install_cold(findings, stock);
