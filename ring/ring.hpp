@@ -106,8 +106,12 @@ struct Ring {
   Epoch committed = 0;         // The last that a commit began.
   Epoch aborted = 0;           // The last that an operator's abort began.
   std::uint64_t begun_at = 0;  // When the transition was proposed, by the ballot clock.
+  Epoch begun_in = 0;          // The transition's first epoch.
   GYRE_FIELDS(cluster, epoch, joint, members, removed, next_number, placements, keyspaces,
-              committed, aborted, begun_at)
+              committed, aborted, begun_at, begun_in)
+
+  // What a handoff's work counts for. A flush begins an epoch, but no new stage of a transition.
+  Epoch stage() const { return joint ? begun_in : epoch; }
 
   bool operator==(const Ring&) const = default;
 };

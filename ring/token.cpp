@@ -15,10 +15,9 @@ std::string_view partition_of(std::string_view key) {
 }
 
 Token token_of(std::string_view partition) {
-  constexpr unsigned kSlotBits = 14;
   boost::crc_optimal<16, 0x1021, 0, 0, false, false> xmodem;
   xmodem.process_bytes(partition.data(), partition.size());
-  const std::uint64_t slot = xmodem.checksum() % (1U << kSlotBits);
+  const std::uint64_t slot = xmodem.checksum() % kSlots;
   const std::uint64_t rest = XXH3_64bits(partition.data(), partition.size()) >> kSlotBits;
   return {((slot << (64 - kSlotBits)) | rest) & ~(kKeyTokenStep - 1)};
 }

@@ -22,6 +22,14 @@ inline constexpr Token kLastToken{std::numeric_limits<std::uint64_t>::max()};
 // Keys lie only on multiples of this, which leaves room for tokens that steer the walk.
 inline constexpr std::uint64_t kKeyTokenStep = 16;
 
+// A token begins with the key's Redis Cluster slot.
+inline constexpr unsigned kSlotBits = 14;
+inline constexpr unsigned kSlots = 1U << kSlotBits;
+
+constexpr unsigned slot_of(Token token) {
+  return static_cast<unsigned>(token.value >> (64 - kSlotBits));
+}
+
 // The tokens from `first` to `last`, both included. Never wraps around.
 struct TokenRange {
   Token first;

@@ -191,7 +191,7 @@ std::size_t count_copies(const Layout& layout, std::span<const Member> members,
 Ring begin_transition(const Ring& stable, const Change& change) {
   INVARIANT(!find_obstacle(stable, change));
   Ring ring = stable;
-  ++ring.epoch;
+  ring.begun_in = ++ring.epoch;
   ring.joint = true;
   change_members(ring, change);
   for (Placement& placement : ring.placements) {
@@ -206,6 +206,7 @@ Ring commit_transition(const Ring& joint) {
   INVARIANT(joint.joint);
   Ring ring = joint;
   ring.committed = ++ring.epoch;
+  ring.begun_in = 0;
   ring.joint = false;
   for (const Member& member : ring.members) {
     if (is_leaving(member)) ring.removed.push_back({member.id, member.parting});
@@ -221,6 +222,7 @@ Ring undo_transition(const Ring& joint) {
   INVARIANT(joint.joint);
   Ring ring = joint;
   ++ring.epoch;
+  ring.begun_in = 0;
   ring.joint = false;
   std::erase_if(ring.members,
                 [](const Member& member) { return member.state == MemberState::joining; });

@@ -101,6 +101,12 @@ KeySpan whole_tokens(const KeySpan& span) {
   return intersection(whole, span_of_all_data());
 }
 
+Token token_at(std::string_view key) {
+  std::string position(key.substr(0, kLengthAt));
+  position.resize(kLengthAt);
+  return {number_at<std::uint64_t>(position, kTokenAt)};
+}
+
 double fraction_of(const KeySpan& span) {
   return static_cast<double>(width_of(span)) * 0x1p-64;
 }

@@ -42,6 +42,9 @@ KeySpan span_of_all_data();
 // The least span of whole tokens, and so of whole partitions, that has the records of `span`.
 KeySpan whole_tokens(const KeySpan& span);
 
+// Of a record's key, or of any other key within a keyspace's span.
+Token token_at(std::string_view key);
+
 // How much of the ring a span of one keyspace takes.
 double fraction_of(const KeySpan& span);
 

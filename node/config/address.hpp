@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "node/runtime/cluster_port.hpp"
+
 namespace gyre {
 
 inline constexpr std::uint16_t kDefaultPort = 7379;
@@ -20,6 +22,9 @@ struct Address {
   // HOST:PORT, or [HOST]:PORT for IPv6.
   std::string text() const;
   std::uint16_t peer_port() const { return static_cast<std::uint16_t>(port + kPeerPortOffset); }
+  std::uint16_t cluster_port() const {
+    return static_cast<std::uint16_t>(port + kClusterPortOffset);
+  }
 
   bool operator==(const Address&) const = default;
 };

@@ -71,6 +71,7 @@ void Repair::receive(NodeId from, SyncMessage& message) {
                  [&](Summarize& summarize) { survey_.receive(caller, summarize); },
                  [&](Hint& hint) { catch_up_.receive(caller, std::move(hint)); },
                  [&](Purge& purge) { purger_.receive(caller, std::move(purge)); },
+                 [](ListKeys&) {},  // A client's work, which the node passes elsewhere.
              },
              call.request);
 }

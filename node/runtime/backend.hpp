@@ -11,6 +11,8 @@
 
 namespace gyre {
 
+class WholeNode;
+
 struct AdminReply {
   bool ok = false;
   std::string text;  // A JSON document, or else the cause and the remedy.
@@ -31,6 +33,9 @@ class Backend {
 
   // Serves `GYRE.ADMIN verb [argument ...]`; `words` starts at the verb. `done` may run at once.
   virtual void administer(const std::vector<std::string>& words, Callback<AdminReply> done) = 0;
+
+  // Null unless there is a node behind this.
+  virtual WholeNode* whole_node() { return nullptr; }
 };
 
 }  // namespace gyre

@@ -29,6 +29,7 @@ struct Shard {
 
   // For a client, as Backend::submit.
   void submit(std::uint32_t db, std::string_view partition, std::unique_ptr<Operation> operation) {
+    if (on_submit) on_submit(db, partition);
     lobby.submit(db, partition, gauge.watch(std::move(operation)));
   }
 
@@ -43,6 +44,7 @@ struct Shard {
   Coordinator coordinator;
   StrainGauge gauge;
   Lobby lobby;
+  Callback<std::uint32_t, std::string_view> on_submit;  // Set only while an operator samples.
 };
 
 }  // namespace gyre

@@ -52,6 +52,7 @@ class Shards {
 
   // The shard with that partition, until the end of the turn.
   Shard& of(const PartitionKey& partition);
+  std::vector<Shard*> hold_all();
 
   // As Partitions::visit. `run` may use the node's other parts.
   template <typename Run>
@@ -97,7 +98,6 @@ class Shards {
   std::size_t cache_bytes() const;
 
  private:
-  std::vector<Shard*> hold_all();
   Outpost& outpost_of(const PartitionKey& partition);
   void scan_stock(const KeySpan& span, std::size_t budget, Callback<Stock> run);
   void brief();

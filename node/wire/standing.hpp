@@ -28,6 +28,7 @@ class Standing {
   bool gains_wiped = false;                  // The ranges gained in this epoch may be served.
 
   Epoch epoch() const { return topology ? topology->epoch() : 0; }
+  Epoch stage() const { return topology ? topology->ring().stage() : 0; }
 
   bool has_keyspace(std::uint32_t db) const {
     return topology ? topology->keyspace(db) != nullptr : db < kDefaultKeyspaces;

@@ -169,12 +169,41 @@ struct Purge {
   bool well_formed() const { return tombstones.size() <= kMostNamedRecords; }
 };
 
+// Answered by a KeyList. The span lies within one keyspace and one replica set.
+struct ListKeys {
+  KeySpan span;
+  std::uint32_t most = 1;
+  std::int64_t now_us = 0;  // The cluster's time, so that all replicas find the same keys expired.
+  GYRE_FIELDS(span, most, now_us)
+
+  bool well_formed() const { return !span.empty() && most >= 1 && most <= kMostNamedRecords; }
+};
+
+// A replica's heads and key rows, without their values.
+struct KeyList {
+  struct Item {
+    std::string key;  // The record's.
+    Ballot version;
+    std::string type;      // Empty unless the record holds a key that has not expired.
+    bool carried = false;  // It is a row change in a head, which may never be chosen.
+    GYRE_FIELDS(key, version, type, carried)
+
+    bool well_formed() const { return is_record_key(key); }
+    bool operator==(const Item&) const = default;
+  };
+
+  std::vector<Item> items;  // Ascending.
+  std::string end;          // The list covers the span up to this key.
+  bool steady = false;      // Heads and rows are as of one moment.
+  GYRE_FIELDS(items, end, steady)
+};
+
 struct Done {};
 struct Declined {};
 
 // In each of these variants, an alternative's index is its tag on the wire: only append.
-using SyncRequest = std::variant<Fetch, Summarize, Hint, Purge, Measure>;
-using SyncReply = std::variant<Declined, Done, Page, Summaries, Sizes>;
+using SyncRequest = std::variant<Fetch, Summarize, Hint, Purge, Measure, ListKeys>;
+using SyncReply = std::variant<Declined, Done, Page, Summaries, Sizes, KeyList>;
 
 // Declined in any other epoch.
 struct SyncCall {
