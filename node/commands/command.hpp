@@ -7,6 +7,7 @@
 #include <string_view>
 #include <variant>
 
+#include "node/commands/key_positions.hpp"
 #include "node/resp/reply.hpp"
 #include "node/resp/request.hpp"
 #include "ring/support/callback.hpp"
@@ -41,29 +42,15 @@ using ConnectionHandler = void(ConnectionState& connection, const Request& args,
 // Likewise, but passes its encoded reply to `done`, now or later.
 using NodeHandler = void(Backend& backend, const Request& args, Callback<std::string> done);
 
-enum CommandFlag : std::uint8_t {
+enum CommandFlag : std::uint16_t {
   kWrites = 1U << 0U,
-  kReturnsValues = 1U << 1U,  // So its reply may be far larger than its request.
+  kReturnsValues = 1U << 1U,  // So it may gather far more than its request holds.
   kGetOption = 1U << 2U,      // Returns a value if GET is among its options.
   kBeforeAuth = 1U << 3U,
   kInMulti = 1U << 4U,  // Runs at once even after MULTI.
   kAdmin = 1U << 5U,
-  kFrees = 1U << 6U,  // Writes, but adds no data.
-};
-
-// How the replies of several partitions become one.
-enum class Merge : std::uint8_t { none, all_ok, sum, in_key_order };
-
-// Where the keys are among the arguments. Without a merge there is one; with one they go on to the
-// end, each followed by `step` - 1 arguments of its own.
-struct KeyPositions {
-  std::size_t first = 0;  // Zero for no keys.
-  Merge merge = Merge::none;
-  std::size_t step = 1;
-
-  std::size_t end(const Request& args) const {
-    return merge == Merge::none ? first + 1 : args.size();
-  }
+  kFrees = 1U << 6U,   // Writes, but adds no data.
+  kBlocks = 1U << 7U,  // Its handler is one try, which replies null if it has to wait.
 };
 
 struct Command {
@@ -100,6 +87,9 @@ std::string_view excerpt(std::string_view word);
 
 std::string arity_error(std::string_view command);
 
+inline constexpr std::string_view kCrossSlotError =
+    "CROSSSLOT Keys in request don't hash to the same slot: this command is atomic, so give its "
+    "keys one hash tag, as in {user1}:a and {user1}:b";
 inline constexpr std::string_view kSyntaxError = "ERR syntax error";
 inline constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";
 

@@ -14,13 +14,18 @@ std::string_view Invocation::first_partition() const {
 }
 
 bool Invocation::spans_partitions() const {
-  const KeyPositions& keys = command->keys;
-  if (keys.merge == Merge::none) return false;
+  if (command->keys.is_single()) return false;
   const auto first = first_partition();
-  for (std::size_t i = keys.first + keys.step; i < args.size(); i += keys.step) {
-    if (partition_of(args[i]) != first) return true;
-  }
-  return false;
+  bool spans = false;
+  command->keys.for_each(args, [&](auto key) { spans = spans || partition_of(key) != first; });
+  return spans;
+}
+
+void Invocation::name_rows(std::vector<std::string>& names) const {
+  command->keys.for_each(args, [&](std::string_view key) {
+    auto row = key_row_name(key);
+    if (!row.empty()) names.push_back(std::move(row));
+  });
 }
 
 Effect CommandOperation::effect() const {
@@ -28,31 +33,29 @@ Effect CommandOperation::effect() const {
   return invocation_.command->has(kFrees) ? Effect::frees : Effect::grows;
 }
 
-void CommandOperation::name_rows(std::vector<std::string>& names) const {
-  const KeyPositions& keys = invocation_.command->keys;
-  for (std::size_t i = keys.first; i < keys.end(invocation_.args); i += keys.step) {
-    auto row = key_row_name(invocation_.args[i]);
-    if (!row.empty()) names.push_back(std::move(row));
-  }
+std::string CommandOperation::execute(PartitionView& partition) const {
+  Keys keys(partition, allowance_, this);
+  return run(keys);
 }
 
-std::string CommandOperation::execute(PartitionView& partition) const {
-  const Command& command = *invocation_.command;
-  const Request& args = invocation_.args;
-  Keys keys(partition, allowance_);
-  if (command.has(kWrites) && command.keys.merge != Merge::none) {
-    // An undecodable key must be met before any other has been changed.
-    for (auto i = command.keys.first; i < args.size(); i += command.keys.step) keys.open(args[i]);
-  }
+std::string CommandOperation::run(Keys& keys) const {
   std::string result;
   Reply reply(result, invocation_.protocol);
-  std::get<KeyHandler*>(command.handler)(keys, args, reply);
-
-  if (keys.fault() == Keys::Fault::over_allowance) return {};
-  if (keys.fault() == Keys::Fault::undecodable) {
-    return error_reply("ERR a stored value is damaged, or was written by a newer version of Gyre");
+  std::get<KeyHandler*>(invocation_.command->handler)(keys, invocation_.args, reply);
+  switch (keys.fault()) {
+    case Keys::Fault::none:
+      return result;
+    case Keys::Fault::over_allowance:
+      return keys.wanted() > allowance_ ? too_large_reply() : "";
+    case Keys::Fault::wrong_type:
+      return error_reply("WRONGTYPE Operation against a key holding the wrong kind of value");
+    case Keys::Fault::member_too_large:
+      return error_reply(
+          fmt::format("ERR too big field or member: the limit is {} KiB", kMaxMemberBytes / kKiB));
+    case Keys::Fault::undecodable:
+      break;
   }
-  return result;
+  return error_reply("ERR a stored value is damaged, or was written by a newer version of Gyre");
 }
 
 void CommandOperation::submit(Backend& backend, std::unique_ptr<CommandOperation> operation) {

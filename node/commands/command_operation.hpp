@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "node/commands/command.hpp"
+#include "node/commands/keys.hpp"
 #include "node/runtime/operation.hpp"
 
 namespace gyre {
@@ -25,22 +26,31 @@ struct Invocation {
 
   std::string_view first_partition() const;
   bool spans_partitions() const;
+
+  // Adds the rows that hold its keys' entries.
+  void name_rows(std::vector<std::string>& names) const;
 };
 
 // Runs a command whose keys all lie in one partition. Its result is the encoded reply.
-class CommandOperation : public Operation {
+class CommandOperation : public Operation, protected Caller {
  public:
   CommandOperation(Invocation invocation, std::size_t allowance)
       : invocation_(std::move(invocation)), allowance_(allowance) {}
 
   Effect effect() const override;
   std::size_t size() const override { return invocation_.args.bytes(); }
-  void name_rows(std::vector<std::string>& names) const override;
+  void name_rows(std::vector<std::string>& names) const override { invocation_.name_rows(names); }
   std::string execute(PartitionView& partition) const override;
 
   static void submit(Backend& backend, std::unique_ptr<CommandOperation> operation);
 
  protected:
+  std::uint32_t db() const override { return invocation_.db; }
+  bool grant(std::size_t /*bytes*/) const override { return true; }
+
+  // The result is empty if grant() refused.
+  std::string run(Keys& keys) const;
+
   Invocation invocation_;
   std::size_t allowance_;
 };

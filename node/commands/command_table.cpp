@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "node/commands/command.hpp"
+#include "node/commands/families/tables.hpp"
 #include "node/commands/handlers.hpp"
 
 namespace gyre {
@@ -11,57 +12,10 @@ namespace run = commands;
 
 constexpr std::size_t kExcerptBytes = 128;
 
-constexpr KeyPositions kNoKey{};
-constexpr KeyPositions kOneKey{1};
-constexpr KeyPositions kCountedKeys{1, Merge::sum};
-constexpr KeyPositions kListedKeys{1, Merge::in_key_order};
-constexpr KeyPositions kKeyValuePairs{1, Merge::all_ok, 2};
-
 // For a command that is nothing without a subcommand, as its arity says.
 constexpr ConnectionHandler* kNoHandler = nullptr;
 
 // clang-format off
-constexpr Command kStrings[] = {
-  {"append", 3, kWrites, kOneKey, run::append, "Adds bytes to the end of a value."},
-  {"decr", 2, kWrites, kOneKey, run::decr, "Subtracts one from an integer."},
-  {"decrby", 3, kWrites, kOneKey, run::decrby, "Subtracts from an integer."},
-  {"get", 2, kReturnsValues, kOneKey, run::get, "Reads a value."},
-  {"getdel", 2, kWrites | kFrees | kReturnsValues, kOneKey, run::getdel,
-   "Reads a value and deletes it."},
-  {"getex", -2, kWrites | kReturnsValues, kOneKey, run::getex,
-   "Reads a value and changes its expiry."},
-  {"getset", 3, kWrites | kReturnsValues, kOneKey, run::getset, "Reads a value and replaces it."},
-  {"incr", 2, kWrites, kOneKey, run::incr, "Adds one to an integer."},
-  {"incrby", 3, kWrites, kOneKey, run::incrby, "Adds to an integer."},
-  {"incrbyfloat", 3, kWrites, kOneKey, run::incrbyfloat, "Adds to a floating-point number."},
-  {"mget", -2, kReturnsValues, kListedKeys, run::mget,
-   "Reads several values, atomically within each partition."},
-  {"mset", -3, kWrites, kKeyValuePairs, run::mset,
-   "Writes several values, atomically within each partition."},
-  {"psetex", 4, kWrites, kOneKey, run::psetex, "Writes a value that lasts some milliseconds."},
-  {"set", -3, kWrites | kGetOption, kOneKey, run::set, "Writes a value."},
-  {"setex", 4, kWrites, kOneKey, run::setex, "Writes a value that lasts some seconds."},
-  {"setnx", 3, kWrites, kOneKey, run::setnx, "Writes a value if the key is absent."},
-  {"strlen", 2, 0, kOneKey, run::strlen, "Gives a value's size in bytes."},
-};
-
-constexpr Command kGeneric[] = {
-  {"del", -2, kWrites | kFrees, kCountedKeys, run::del,
-   "Deletes keys, atomically within each partition."},
-  {"exists", -2, 0, kCountedKeys, run::exists, "Counts the given keys that exist."},
-  {"expire", -3, kWrites, kOneKey, run::expire, "Makes a key expire in some seconds."},
-  {"expireat", -3, kWrites, kOneKey, run::expireat, "Makes a key expire at a Unix time."},
-  {"expiretime", 2, 0, kOneKey, run::expiretime, "Gives the Unix time at which a key expires."},
-  {"persist", 2, kWrites, kOneKey, run::persist, "Keeps a key from expiring."},
-  {"pexpire", -3, kWrites, kOneKey, run::pexpire, "EXPIRE in milliseconds."},
-  {"pexpireat", -3, kWrites, kOneKey, run::pexpireat, "EXPIREAT in milliseconds."},
-  {"pexpiretime", 2, 0, kOneKey, run::pexpiretime, "EXPIRETIME in milliseconds."},
-  {"pttl", 2, 0, kOneKey, run::pttl, "TTL in milliseconds."},
-  {"ttl", 2, 0, kOneKey, run::ttl, "Gives the seconds until a key expires."},
-  {"type", 2, 0, kOneKey, run::type, "Names the type of a key's value."},
-  {"unlink", -2, kWrites | kFrees, kCountedKeys, run::del, "The same as DEL."},
-};
-
 constexpr Command kClient[] = {
   {"client|getname", 2, 0, kNoKey, run::client_getname, "Gives the connection's name."},
   {"client|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
@@ -107,9 +61,14 @@ constexpr Command kServer[] = {
   {"info", -1, 0, kNoKey, run::info, "Describes this node."},
 };
 
-constexpr CommandGroup kTable[] = {
-  {"string", kStrings},
-  {"generic", kGeneric},
+const CommandGroup kTable[] = {
+  {"string", strings::table()},
+  {"bitmap", bits::table()},
+  {"hash", hashes::table()},
+  {"list", lists::table()},
+  {"set", sets::table()},
+  {"sorted-set", sorted_sets::table()},
+  {"generic", generic::table()},
   {"connection", kConnection},
   {"transactions", kTransactions},
   {"server", kServer},

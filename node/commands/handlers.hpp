@@ -2,16 +2,8 @@
 
 #include "node/commands/command.hpp"
 
-// The functions that the command table lists.
+// The functions that the command table lists, but for those in families/.
 namespace gyre::commands {
-
-// string_commands.cpp
-KeyHandler get, set, setnx, setex, psetex, getset, getdel, getex, mget, mset, append, strlen;
-KeyHandler incr, decr, incrby, decrby, incrbyfloat;
-
-// key_commands.cpp
-KeyHandler del, exists, type, persist;
-KeyHandler expire, pexpire, expireat, pexpireat, ttl, pttl, expiretime, pexpiretime;
 
 // connection_commands.cpp
 ConnectionHandler hello, auth, ping, echo, select, quit, reset, multi, exec, discard;

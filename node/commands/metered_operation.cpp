@@ -7,20 +7,17 @@
 namespace gyre {
 
 std::string MeteredOperation::execute(PartitionView& partition) const {
-  const Command& command = *invocation_.command;
-  const Request& args = invocation_.args;
-  if (command.returns_values(args)) {
-    Keys keys(partition, 0);
-    room_.wanted = 0;
-    for (auto i = command.keys.first; i < command.keys.end(args); i += command.keys.step) {
-      room_.wanted += keys.open(args[i]).size();
-    }
-    if (room_.wanted > kFullAllowance) return too_large_reply();
-    const bool has_room = room_.wanted <= room_.held ||
-                          (credit_ ? room_.wanted <= room_.held + *credit_ : try_reserve());
-    if (!has_room) return {};
-  }
-  return CommandOperation::execute(partition);
+  Keys keys(partition, allowance_, this);
+  std::string result = run(keys);
+  room_.wanted = keys.wanted();
+  return result;
+}
+
+// Other commands cannot be repeated, since writes may have started behind them.
+bool MeteredOperation::grant(std::size_t bytes) const {
+  if (bytes <= room_.held || !invocation_.command->returns_values(invocation_.args)) return true;
+  room_.wanted = bytes;
+  return credit_ ? bytes <= room_.held + *credit_ : try_reserve();
 }
 
 // In proportion, or a value that keeps growing would never fit the room that it last wanted.

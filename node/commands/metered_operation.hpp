@@ -9,7 +9,7 @@
 namespace gyre {
 
 // Nobody knows a reply's size before its command runs, so small GETs could fill memory with huge
-// values. Each run therefore finds the size first, before it fetches any chunk, and asks for the
+// values. Each run therefore finds the size first, before it fetches much, and asks for the
 // memory. If refused, it has no effect and gives an empty result, and its owner repeats it later.
 class MeteredOperation : public CommandOperation {
  public:
@@ -33,6 +33,8 @@ class MeteredOperation : public CommandOperation {
   mutable ReplyRoom room_;
 
  private:
+  bool grant(std::size_t bytes) const override;
+
   // Set once its account is out of reach: the bytes that it may take beyond its room. There are
   // none while the pool is full, so it is overdrawn only by the commands under way.
   std::optional<std::size_t> credit_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/commands/blocking_pop.hpp"
 #include "node/commands/fan_out.hpp"
 #include "node/commands/metered_operation.hpp"
 
@@ -95,6 +96,21 @@ void Pipeline::start_fan_out(Invocation invocation, std::size_t claimed) {
   fan_out_ = std::make_shared<FanOut>(backend_, account_, std::move(invocation));
 }
 
+void Pipeline::start_blocking(Invocation invocation, std::size_t claimed) {
+  INVARIANT(empty());
+  add_slot(invocation.args.bytes(), claimed).writes = true;
+  alone_ = true;
+  blocking_ = std::make_shared<BlockingPop>(backend_, account_, invocation);
+}
+
+bool Pipeline::is_blocked() const {
+  return blocking_ && blocking_->is_waiting();
+}
+
+void Pipeline::end_wait() {
+  if (blocking_) blocking_->cancel();
+}
+
 void Pipeline::start_on_node(NodeHandler& handler, const Request& args, std::size_t claimed) {
   INVARIANT(empty());
   add_slot(args.bytes(), claimed).writes = true;
@@ -135,6 +151,12 @@ void Pipeline::collect() {
     if (!reply) return;
     finish_alone(std::move(*reply));
     fan_out_.reset();
+  }
+  if (blocking_) {
+    auto reply = blocking_->advance(/*may_wait=*/output_.size() == 0);
+    if (!reply) return;
+    finish_alone(std::move(*reply));
+    blocking_.reset();
   }
   while (!empty() && slots_.front().finished) {
     Slot& slot = slots_.front();

@@ -15,6 +15,7 @@
 
 namespace gyre {
 
+class BlockingPop;
 class FanOut;
 
 // One connection's commands in flight: it decides which may overlap, puts their replies in order,
@@ -43,7 +44,15 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
 
   // These run alone: they need an empty pipeline, and leave no room until they are answered.
   void start_fan_out(Invocation invocation, std::size_t claimed);
+  void start_blocking(Invocation invocation, std::size_t claimed);
   void start_on_node(NodeHandler& handler, const Request& args, std::size_t claimed);
+
+  // Whether a blocking pop is under way, and whether it has found that it must wait.
+  bool is_blocking() const { return blocking_ != nullptr; }
+  bool is_blocked() const;
+
+  // Makes a blocking pop end as soon as it can, without popping if it has not yet.
+  void end_wait();
 
   // Adds a short reply that is already known. It needs no room.
   void answer(std::string reply);
@@ -110,6 +119,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   ReplyRoom repeat_room_;  // What the oldest has gathered so far for its repeat.
   bool alone_ = false;
   std::shared_ptr<FanOut> fan_out_;
+  std::shared_ptr<BlockingPop> blocking_;
 
   OutputQueue output_;
   std::size_t unsent_through_last_write_ = 0;

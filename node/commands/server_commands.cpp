@@ -61,16 +61,18 @@ void write_info(const Command& command, Reply& reply) {
   if (has_keys) flags.emplace_back(command.has(kWrites) ? "write" : "readonly");
   if (command.has(kAdmin)) flags.emplace_back("admin");
   if (command.has(kBeforeAuth)) flags.emplace_back("no_auth");
-  const auto first = static_cast<std::int64_t>(command.keys.first);
+  if (command.has(kBlocks)) flags.emplace_back("blocking");
+  if (command.keys.are_movable()) flags.emplace_back("movablekeys");
+  const KeyPositions fixed = command.keys.fixed_part();
 
   reply.array(10);
   reply.bulk(command.name);
   reply.integer(command.arity);
   reply.set(flags.size());
   for (const auto flag : flags) reply.status(flag);
-  reply.integer(first);
-  reply.integer(command.keys.merge == Merge::none ? first : -1);
-  reply.integer(has_keys ? static_cast<std::int64_t>(command.keys.step) : 0);
+  reply.integer(static_cast<std::int64_t>(fixed.first));
+  reply.integer(fixed.last != 0 ? fixed.last : static_cast<std::int64_t>(fixed.first));
+  reply.integer(fixed.first != 0 ? static_cast<std::int64_t>(fixed.step) : 0);
   reply.set(0);  // ACL categories.
   reply.set(0);  // Tips.
   reply.set(0);  // Key specifications: the three positions above say it all.
@@ -142,14 +144,22 @@ void command_getkeys(ConnectionState& /*connection*/, const Request& args, Reply
   Request call;
   for (std::size_t i = 2; i < args.size(); ++i) call.add_argument(args[i]);
   const Command* command = find_command(call[0]);
+  if (command != nullptr && !command->subcommands.empty() && call.size() > 1) {
+    command = find_subcommand(*command, call[1]);
+  }
   if (command == nullptr) return reply.error("ERR Invalid command specified");
   const KeyPositions& keys = command->keys;
   if (keys.first == 0) return reply.error("ERR The command has no key arguments");
   if (!command->accepts_count(call.size())) {
     return reply.error("ERR Invalid number of arguments specified for command");
   }
-  reply.array((keys.end(call) - keys.first) / keys.step);
-  for (std::size_t i = keys.first; i < keys.end(call); i += keys.step) reply.bulk(call[i]);
+  if (keys.count_at != 0 && keys.counted(call) == 0) {
+    return reply.error("ERR Invalid arguments specified for command");
+  }
+  std::vector<std::string_view> names;
+  keys.for_each(call, [&](std::string_view key) { names.push_back(key); });
+  reply.array(names.size());
+  for (const auto name : names) reply.bulk(name);
 }
 
 void help(ConnectionState& /*connection*/, const Request& args, Reply& reply) {

@@ -24,10 +24,9 @@ constexpr std::size_t kLeastProgressBytes = kMiB;
 
 bool has_oversize_key(const Command& command, const Request& args) {
   if (command.keys.first == 0 || args.bytes() <= kMaxKeyBytes) return false;
-  for (auto i = command.keys.first; i < command.keys.end(args); i += command.keys.step) {
-    if (args[i].size() > kMaxKeyBytes) return true;
-  }
-  return false;
+  bool found = false;
+  command.keys.for_each(args, [&](auto key) { found = found || key.size() > kMaxKeyBytes; });
+  return found;
 }
 
 }  // namespace
@@ -65,6 +64,7 @@ class Session::Impl {
 
   void stop(std::optional<std::string_view> cause = std::nullopt) {
     if (std::exchange(stopped_, true)) return;
+    pipeline_->end_wait();
     if (cause) pipeline_->answer(error_reply(fmt::format("ERR {}", *cause)));
     if (waiting_ && pipeline_->empty()) account_.stop_waiting_for_replies();
     drop_waiting();
@@ -117,7 +117,8 @@ class Session::Impl {
 
   bool wants_input() const {
     if (input_ended_) return false;
-    return stopped_ || !is_held_up() || (reads_ahead() && spare_input() >= kFirstReadBytes);
+    return stopped_ || !is_held_up() || listens_while_blocked() ||
+           (reads_ahead() && spare_input() >= kFirstReadBytes);
   }
 
   bool should_close() const {
@@ -135,10 +136,16 @@ class Session::Impl {
 
   bool is_held_up() const { return backlog_.size() != 0 || waiting_ || !has_room(); }
 
-  // Only the client's reading can let another command start.
+  // To learn that the client has gone. This much needs no memory beyond the connection's own.
+  bool listens_while_blocked() const {
+    return pipeline_->is_blocking() && backlog_.size() + kFirstReadBytes <= kOwnBytes;
+  }
+
+  // Only the client's reading can let another command start, or its leaving must be noticed.
   bool reads_ahead() const {
-    return output().size() != 0 && !account_.is_working() && is_held_up() && !stopped_ &&
-           connection_.authenticated && backlog_.size() < kMaxReadAheadBytes;
+    const bool must_listen = pipeline_->is_blocking() && !listens_while_blocked();
+    return (must_listen || (output().size() != 0 && !account_.is_working())) && is_held_up() &&
+           !stopped_ && connection_.authenticated && backlog_.size() < kMaxReadAheadBytes;
   }
 
   std::size_t spare_input() const { return account_.input.bytes() - backlog_.held(); }
@@ -165,7 +172,10 @@ class Session::Impl {
   // before it has started, because that may have been AUTH, SELECT or QUIT.
   void run(std::string_view& input) {
     while (true) {
+      // The commands behind the wait go with it, since they might pop for a client that is gone.
+      if (input_ended_ && pipeline_->is_blocked()) stop();
       pipeline_->collect();
+      if (input_ended_ && pipeline_->is_blocked() && !stopped_) continue;
       // A turn that it cannot take now would hold up the others.
       if (stopped_ || !has_room()) return account_.medium_requests.stop_waiting();
       if (!waiting_ && (input.empty() || !parse(input))) return;
@@ -211,6 +221,11 @@ class Session::Impl {
     }
     waiting_ = Invocation{command, std::move(args), connection_.db, connection_.protocol};
     runs_alone_ = command->keys.first == 0 || waiting_->spans_partitions();
+    if (runs_alone_ && command->keys.first != 0 && command->keys.merge == Merge::none) {
+      drop_waiting();
+      return pipeline_->answer(error_reply(kCrossSlotError));
+    }
+    runs_alone_ = runs_alone_ || command->has(kBlocks);
   }
 
   std::string objection(const Command& command, const Request& args) const {
@@ -241,6 +256,8 @@ class Session::Impl {
     } else if (const auto* on_node = std::get_if<NodeHandler*>(&handler)) {
       asked_to_drain_ = invocation.args.size() == 2 && is_keyword(invocation.args[1], "drain");
       pipeline_->start_on_node(**on_node, invocation.args, waiting_claimed_);
+    } else if (invocation.command->has(kBlocks)) {
+      pipeline_->start_blocking(std::move(invocation), waiting_claimed_);
     } else {
       pipeline_->start_fan_out(std::move(invocation), waiting_claimed_);
     }

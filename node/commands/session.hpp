@@ -81,7 +81,8 @@ class Session {
   // How much more may be received right now. Follow it with receive(), even of nothing.
   std::size_t reserve_input();
 
-  // The client will send no more. Every whole request received is still run and answered.
+  // The client will send no more. Every whole request received is still run and answered, up to a
+  // blocking pop that has to wait.
   void end_input();
 
   // Starts no further command. Those already started are finished and answered. Input is still

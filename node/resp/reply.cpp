@@ -27,6 +27,13 @@ class NumberLine {
   std::size_t size_;
 };
 
+// As printf's %.17g, which is what Redis 7.0 uses.
+std::string_view real_text(double number, std::array<char, 32>& space) {
+  const char* end =
+      std::to_chars(space.begin(), space.end(), number, std::chars_format::general, 17).ptr;
+  return {space.data(), static_cast<std::size_t>(end - space.data())};
+}
+
 }  // namespace
 
 void Reply::status(std::string_view text) {
@@ -50,6 +57,21 @@ void Reply::error(std::string_view text) {
 
 void Reply::null() {
   out_.append(protocol_ == Protocol::resp3 ? "_\r\n" : "$-1\r\n");
+}
+
+void Reply::null_array() {
+  out_.append(protocol_ == Protocol::resp3 ? "_\r\n" : "*-1\r\n");
+}
+
+void Reply::real(double number) {
+  if (protocol_ == Protocol::resp2) return real_as_bulk(number);
+  std::array<char, 32> space{};
+  out_.append(",").append(real_text(number, space)).append("\r\n");
+}
+
+void Reply::real_as_bulk(double number) {
+  std::array<char, 32> space{};
+  bulk(real_text(number, space));
 }
 
 void Reply::bulk(std::string_view bytes) {

@@ -14,6 +14,7 @@ class Reply {
  public:
   Reply(std::string& out, Protocol protocol) : out_(out), protocol_(protocol) {}
 
+  Protocol protocol() const { return protocol_; }
   void set_protocol(Protocol protocol) { protocol_ = protocol; }
 
   void ok() { out_.append("+OK\r\n"); }
@@ -26,7 +27,12 @@ class Reply {
 
   void integer(std::int64_t number) { line(':', number); }
   void null();
+  void null_array();
   void bulk(std::string_view bytes);
+
+  // A double in RESP3, and else its text in a bulk string, which is all that the second gives.
+  void real(double number);
+  void real_as_bulk(double number);
 
   // A bulk string in pieces, whose sizes add up to `size`.
   void begin_bulk(std::size_t size);

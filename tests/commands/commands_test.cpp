@@ -239,7 +239,7 @@ TEST_CASE("every command answers once, whatever its arguments") {
   Random random(7);
   for (const auto& group : command_table()) {
     for (const auto& command : group.commands) {
-      if (command.has(kAdmin) || command.name == "quit") continue;
+      if (command.has(kAdmin) || command.has(kBlocks) || command.name == "quit") continue;
       TestClient client;
       for (int i = 0; i < 100; ++i) {
         Words words{std::string(command.name)};
@@ -249,7 +249,7 @@ TEST_CASE("every command answers once, whatever its arguments") {
         std::string_view rest = reply;
         std::int64_t owed = 1;
         for (; owed > 0 && !rest.empty(); --owed) {
-          if (rest[0] == '*' || rest[0] == '~') owed += leading_number(rest);
+          if (rest[0] == '*' || rest[0] == '~') owed += std::max(0L, leading_number(rest));
           if (rest[0] == '%') owed += 2 * leading_number(rest);
           take_element(rest);
         }

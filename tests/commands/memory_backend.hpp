@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "node/commands/debris.hpp"
+#include "node/commands/row_names.hpp"
 #include "node/runtime/backend.hpp"
 #include "ring/support/invariant.hpp"
 #include "ring/support/random.hpp"
@@ -54,16 +56,45 @@ class MemoryBackend final : public Backend {
     const auto& name = queue_[random_.below(std::min<std::size_t>(queue_.size(), 16))].name;
     const auto oldest = std::find_if(queue_.begin(), queue_.end(),
                                      [&](const Queued& queued) { return queued.name == name; });
-    const Queued next = std::move(*oldest);
+    Queued next = std::move(*oldest);
     queue_.erase(oldest);
 
     const auto failure = failures.find(next.name.second);
     const bool fails = failure != failures.end();
-    auto result = fails ? "no quorum" : run(*next.operation, partitions[next.name]);
+    const std::size_t writes_before = writes;
+    auto result = fails ? "no quorum" : run(*next.operation, next.name);
     result_bytes += result.size();
-    finishing_ = true;
-    next.operation->finish(fails ? failure->second : Outcome::done, std::move(result));
-    finishing_ = false;
+    if (writes != writes_before)
+      end_watches([&](const Queued& watch) { return watch.name == next.name; });
+    if (result.empty() && next.operation->effect() == Effect::watches) {
+      next.held_until = now() + next.operation->patience();
+      return watches_.push_back(std::move(next));
+    }
+    finish(*next.operation, fails ? failure->second : Outcome::done, std::move(result));
+  }
+
+  std::size_t watches() const { return watches_.size(); }
+
+  void pass(Duration duration) {
+    time += duration;
+    end_watches([&](const Queued& watch) { return watch.held_until <= now(); });
+  }
+
+  // As background repair would. Gives the number of steps that it took.
+  std::size_t clear_all_debris() {
+    std::size_t steps = 0;
+    for (auto& [name, stored] : partitions) {
+      for (;; ++steps) {
+        const auto row = stored.rows.lower_bound(std::string(1, kDebrisRow));
+        if (row == stored.rows.end() || !is_debris_row(row->first)) break;
+        const std::string row_name = row->first;
+        const auto more = run({}, name, [&](PartitionView& view) {
+          return clear_debris(view, row_name) ? "more" : "";
+        });
+        INVARIANT(more.empty() != stored.rows.contains(row_name));
+      }
+    }
+    return steps;
   }
 
   void finish_all() {
@@ -85,18 +116,35 @@ class MemoryBackend final : public Backend {
   std::size_t fetches = 0;  // Beyond the rows named in advance.
   std::size_t rows_read = 0;
   std::size_t writes = 0;
+  std::size_t incomplete_writes = 0;  // Runs that wrote although they missed a row.
 
  private:
+  using Name = std::pair<std::uint32_t, std::string>;
+
   struct Queued {
-    std::pair<std::uint32_t, std::string> name;
+    Name name;
     std::unique_ptr<Operation> operation;
+    Instant held_until;
   };
+
+  void finish(Operation& operation, Outcome outcome, std::string result) {
+    finishing_ = true;
+    operation.finish(outcome, std::move(result));
+    finishing_ = false;
+  }
+
+  void end_watches(const std::function<bool(const Queued&)>& ends) {
+    for (Queued& watch : std::exchange(watches_, {})) {
+      ends(watch) ? finish(*watch.operation, Outcome::done, {})
+                  : watches_.push_back(std::move(watch));
+    }
+  }
 
   // Keeps changes to itself. The empty name stands for the head.
   struct Run final : PartitionView {
     Run(const Partition& stored, WallTime time, const std::set<std::string, std::less<>>& fetched,
-        Random& random)
-        : stored(stored), time(time), fetched(fetched), random(random) {}
+        std::uint64_t seed)
+        : stored(stored), time(time), fetched(fetched), seed(seed) {}
 
     WallTime now() const override { return time; }
 
@@ -124,29 +172,43 @@ class MemoryBackend final : public Backend {
       changes[std::string(name)] = std::move(content);
     }
 
-    std::uint64_t random_number() override { return random.next(); }
+    std::uint64_t random_number() override {
+      if (!random) random.emplace(seed);
+      return random->next();
+    }
 
     const Partition& stored;
     WallTime time;
     const std::set<std::string, std::less<>>& fetched;
-    Random& random;
+    std::uint64_t seed;
+    std::optional<Random> random;
     std::set<std::string, std::less<>> missed;
     std::map<std::string, std::optional<std::string>, std::less<>> changes;
   };
 
-  std::string run(const Operation& operation, Partition& partition) {
+  std::string run(const Operation& operation, const Name& name) {
     std::vector<std::string> named;
     operation.name_rows(named);
+    return run(named, name, [&](PartitionView& view) { return operation.execute(view); });
+  }
+
+  // What an operation draws depends only on those before it in its partition, as its result does.
+  std::string run(const std::vector<std::string>& named, const Name& partition_name,
+                  const std::function<std::string(PartitionView&)>& execute) {
+    Partition& partition = partitions[partition_name];
+    std::uint64_t& draws = draws_[partition_name];
     std::set<std::string, std::less<>> fetched(named.begin(), named.end());
     while (true) {
-      Run view(partition, time, fetched, random_);
-      auto result = operation.execute(view);
+      Run view(partition, time, fetched, draws);
+      auto result = execute(view);
       if (!view.missed.empty()) {
+        if (!view.changes.empty()) ++incomplete_writes;
         ++fetches;
         fetched.merge(view.missed);
         continue;
       }
       if (random_.chance(0.1)) continue;  // As if another coordinator had won the round.
+      if (view.random) ++draws;
       rows_read += fetched.size();
       writes += view.changes.size();
       for (auto& [name, content] : view.changes) {
@@ -164,6 +226,8 @@ class MemoryBackend final : public Backend {
 
   Random random_;
   std::deque<Queued> queue_;
+  std::vector<Queued> watches_;
+  std::map<Name, std::uint64_t> draws_;
   bool finishing_ = false;
 };
 

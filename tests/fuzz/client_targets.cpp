@@ -94,7 +94,7 @@ void skip_reply(std::string_view& output) {
   const char type = output.front();
   const auto number = parse_integer(output.substr(1, end - 1));
   output.remove_prefix(end + 2);
-  if (type == '+' || type == '-' || type == '_') return;
+  if (type == '+' || type == '-' || type == '_' || type == ',') return;
   INVARIANT(number.has_value());
   const std::int64_t count = number.value_or(0);
   if (type == ':' || count == -1) return;

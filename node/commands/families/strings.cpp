@@ -1,23 +1,18 @@
-#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
-#include <array>
-#include <cerrno>
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
 #include <limits>
 #include <utility>
 
-#include "node/commands/handlers.hpp"
+#include "node/commands/families/arguments.hpp"
+#include "node/commands/families/lcs.hpp"
+#include "node/commands/families/numbers.hpp"
+#include "node/commands/families/tables.hpp"
+#include "node/commands/families/time_argument.hpp"
 #include "node/commands/keys.hpp"
-#include "node/commands/time_argument.hpp"
+#include "node/commands/string_editor.hpp"
 
-namespace gyre::commands {
+namespace gyre::strings {
 namespace {
-
-// Redis's bound, with the terminator. The largest long double fits, written in full.
-constexpr std::size_t kMaxFloatBytes = 5 * kKiB;
 
 // The options of SET and GETEX.
 struct Options {
@@ -70,7 +65,7 @@ void store(Keys& keys, const Request& args, std::string_view value, const Option
     expiry = options.time->read(keys, args, reply);
     if (!expiry) return;
   }
-  Key key = keys.open(args[1]);
+  Key key = options.get ? keys.open(args[1], KeyType::string) : keys.open(args[1]);
   const bool refused = key.exists() ? options.if_absent : options.if_present;
   if (options.get) {
     key.reply_value(reply);
@@ -92,48 +87,17 @@ void store_number(Key& key, std::string_view text) {
 }
 
 void add(Keys& keys, std::string_view name, std::int64_t increment, Reply& reply) {
-  Key key = keys.open(name);
+  Key key = keys.open(name, KeyType::string);
   const auto number = parse_integer(number_text(key));
   if (!number) return reply.error(kNotAnInteger);
-  std::int64_t sum = 0;
-  if (__builtin_add_overflow(*number, increment, &sum)) {
-    return reply.error("ERR increment or decrement would overflow");
-  }
-  store_number(key, std::to_string(sum));
-  reply.integer(sum);
+  const auto sum = add_integers(*number, increment, reply);
+  if (!sum) return;
+  store_number(key, std::to_string(*sum));
+  reply.integer(*sum);
 }
-
-// Redis's floats are strtold's, hexadecimal and "inf" included.
-std::optional<long double> parse_float(std::string_view text) {
-  if (text.empty() || text.size() >= kMaxFloatBytes ||
-      absl::ascii_isspace(static_cast<unsigned char>(text[0]))) {
-    return std::nullopt;
-  }
-  const std::string terminated(text);
-  char* end = nullptr;
-  errno = 0;
-  const long double number = std::strtold(terminated.c_str(), &end);
-  const bool out_of_range = errno == ERANGE && (std::isinf(number) || number == 0);
-  if (end != terminated.c_str() + terminated.size() || out_of_range || std::isnan(number)) {
-    return std::nullopt;
-  }
-  return number;
-}
-
-// Not through fmt, whose version 9 gives too many digits for a tiny long double.
-std::string float_text(long double number) {
-  std::array<char, kMaxFloatBytes> digits{};
-  std::snprintf(digits.data(), digits.size(), "%.17Lf", number);
-  std::string text = digits.data();
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.ends_with('.')) text.pop_back();
-  return text == "-0" ? "0" : text;
-}
-
-}  // namespace
 
 void get(Keys& keys, const Request& args, Reply& reply) {
-  keys.open(args[1]).reply_value(reply);
+  keys.open(args[1], KeyType::string).reply_value(reply);
 }
 
 void set(Keys& keys, const Request& args, Reply& reply) {
@@ -161,7 +125,7 @@ void getset(Keys& keys, const Request& args, Reply& reply) {
 }
 
 void getdel(Keys& keys, const Request& args, Reply& reply) {
-  Key key = keys.open(args[1]);
+  Key key = keys.open(args[1], KeyType::string);
   key.reply_value(reply);
   key.erase();
 }
@@ -171,7 +135,7 @@ void getex(Keys& keys, const Request& args, Reply& reply) {
   if (!options || options->if_absent || options->if_present || options->get || options->keep_ttl) {
     return reply.error(kSyntaxError);
   }
-  Key key = keys.open(args[1]);
+  Key key = keys.open(args[1], KeyType::string);
   if (!key.exists()) return reply.null();
   Expiry expiry = options->persist ? std::nullopt : key.expiry();
   if (options->time) {
@@ -183,30 +147,67 @@ void getex(Keys& keys, const Request& args, Reply& reply) {
 }
 
 void mget(Keys& keys, const Request& args, Reply& reply) {
+  std::size_t bytes = 0;
+  for (std::size_t i = 1; i < args.size(); ++i) bytes += keys.open(args[i]).size();
+  if (!keys.reserve(bytes)) return;
   reply.array(args.size() - 1);
-  for (std::size_t i = 1; i < args.size(); ++i) keys.open(args[i]).reply_value(reply);
+  for (std::size_t i = 1; i < args.size(); ++i) keys.open(args[i]).reply_reserved_value(reply);
 }
 
-void mset(Keys& keys, const Request& args, Reply& reply) {
+void assign_pairs(Keys& keys, const Request& args) {
   for (std::size_t i = 1; i < args.size(); i += 2) {
     keys.open(args[i]).assign(args[i + 1], std::nullopt);
   }
+}
+
+void mset(Keys& keys, const Request& args, Reply& reply) {
+  assign_pairs(keys, args);
   reply.ok();
 }
 
-void append(Keys& keys, const Request& args, Reply& reply) {
-  Key key = keys.open(args[1]);
-  const std::size_t size = key.size() + args[2].size();
-  if (size > kMaxValueBytes) {
+void msetnx(Keys& keys, const Request& args, Reply& reply) {
+  for (std::size_t i = 1; i < args.size(); i += 2) {
+    if (keys.open(args[i]).exists()) return reply.integer(0);
+  }
+  assign_pairs(keys, args);
+  reply.integer(1);
+}
+
+void overwrite(StringEditor& string, std::uint64_t offset, std::string_view bytes, Reply& reply) {
+  if (offset + bytes.size() > kMaxValueBytes) {
     return reply.error(
         fmt::format("ERR string exceeds maximum allowed size ({} MiB)", kMaxValueBytes / kMiB));
   }
-  key.append(args[2]);
-  reply.integer(static_cast<std::int64_t>(size));
+  string.grow(offset + bytes.size());
+  string.write(offset, bytes);
+  reply_count(reply, string.size());
+  string.save();
+}
+
+void append(Keys& keys, const Request& args, Reply& reply) {
+  StringEditor string(keys, args[1]);
+  overwrite(string, string.size(), args[2], reply);
+}
+
+void setrange(Keys& keys, const Request& args, Reply& reply) {
+  const auto offset = read_integer(args[2], reply);
+  if (!offset) return;
+  if (*offset < 0) return reply.error("ERR offset is out of range");
+  StringEditor string(keys, args[1]);
+  if (args[3].empty()) return reply_count(reply, string.size());
+  overwrite(string, *offset, args[3], reply);
+}
+
+void getrange(Keys& keys, const Request& args, Reply& reply) {
+  const auto range = read_index_range(args, 2, reply);
+  if (!range) return;
+  const Key key = keys.open(args[1], KeyType::string);
+  const Ranks part = range->is_backwards_from_end() ? Ranks{} : range->within_string(key.size());
+  if (keys.reserve(part.size())) reply.bulk(key.read(part.begin, part.size()));
 }
 
 void strlen(Keys& keys, const Request& args, Reply& reply) {
-  reply.integer(static_cast<std::int64_t>(keys.open(args[1]).size()));
+  reply_count(reply, keys.open(args[1], KeyType::string).size());
 }
 
 void incr(Keys& keys, const Request& args, Reply& reply) {
@@ -233,15 +234,52 @@ void decrby(Keys& keys, const Request& args, Reply& reply) {
 }
 
 void incrbyfloat(Keys& keys, const Request& args, Reply& reply) {
-  Key key = keys.open(args[1]);
-  const auto number = parse_float(number_text(key));
-  const auto increment = parse_float(args[2]);
-  if (!number || !increment) return reply.error("ERR value is not a valid float");
-  const long double sum = *number + *increment;
-  if (!std::isfinite(sum)) return reply.error("ERR increment would produce NaN or Infinity");
-  const std::string text = float_text(sum);
-  store_number(key, text);
-  reply.bulk(text);
+  Key key = keys.open(args[1], KeyType::string);
+  const auto number = parse_long_double(number_text(key));
+  const auto increment = parse_long_double(args[2]);
+  if (!number || !increment) return reply.error(kNotAFloat);
+  const auto sum = add_floats(*number, *increment, reply);
+  if (!sum) return;
+  store_number(key, *sum);
+  reply.bulk(*sum);
 }
 
-}  // namespace gyre::commands
+// clang-format off
+constexpr Command kCommands[] = {
+  {"append", 3, kWrites, kOneKey, append, "Adds bytes to the end of a value."},
+  {"decr", 2, kWrites, kOneKey, decr, "Subtracts one from an integer."},
+  {"decrby", 3, kWrites, kOneKey, decrby, "Subtracts from an integer."},
+  {"get", 2, kReturnsValues, kOneKey, get, "Reads a value."},
+  {"getdel", 2, kWrites | kFrees | kReturnsValues, kOneKey, getdel,
+   "Reads a value and deletes it."},
+  {"getex", -2, kWrites | kReturnsValues, kOneKey, getex,
+   "Reads a value and changes its expiry."},
+  {"getrange", 4, kReturnsValues, kOneKey, getrange, "Reads part of a value."},
+  {"getset", 3, kWrites | kReturnsValues, kOneKey, getset, "Reads a value and replaces it."},
+  {"incr", 2, kWrites, kOneKey, incr, "Adds one to an integer."},
+  {"incrby", 3, kWrites, kOneKey, incrby, "Adds to an integer."},
+  {"incrbyfloat", 3, kWrites, kOneKey, incrbyfloat, "Adds to a floating-point number."},
+  {"lcs", -3, kReturnsValues, kTwoKeys, lcs, "Finds the longest common subsequence of two values."},
+  {"mget", -2, kReturnsValues, kListedKeys, mget,
+   "Reads several values, atomically within each partition."},
+  {"mset", -3, kWrites, kKeyValuePairs, mset,
+   "Writes several values, atomically within each partition."},
+  {"msetnx", -3, kWrites, {.first = 1, .last = -1, .step = 2}, msetnx,
+   "Writes several values if all their keys are absent."},
+  {"psetex", 4, kWrites, kOneKey, psetex, "Writes a value that lasts some milliseconds."},
+  {"set", -3, kWrites | kGetOption, kOneKey, set, "Writes a value."},
+  {"setex", 4, kWrites, kOneKey, setex, "Writes a value that lasts some seconds."},
+  {"setnx", 3, kWrites, kOneKey, setnx, "Writes a value if the key is absent."},
+  {"setrange", 4, kWrites, kOneKey, setrange, "Overwrites part of a value."},
+  {"strlen", 2, 0, kOneKey, strlen, "Gives a value's size in bytes."},
+  {"substr", 4, kReturnsValues, kOneKey, getrange, "The same as GETRANGE."},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Command> table() {
+  return kCommands;
+}
+
+}  // namespace gyre::strings
