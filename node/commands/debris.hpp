@@ -28,7 +28,8 @@ struct Remnant {
 std::string encode_debris(std::uint64_t collection, std::span<const Remnant> remnants);
 
 // Deletes some hundreds of the rows that a debris row lists, and rewrites or at last deletes that
-// row. Returns whether more is left.
+// row. Returns whether more is left. It cannot tell a lost page from one not yet fetched, so unlike
+// a command it also writes in a run that is thrown away.
 bool clear_debris(PartitionView& partition, std::string_view row_name);
 
 }  // namespace gyre

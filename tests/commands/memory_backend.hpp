@@ -83,6 +83,7 @@ class MemoryBackend final : public Backend {
   // As background repair would. Gives the number of steps that it took.
   std::size_t clear_all_debris() {
     std::size_t steps = 0;
+    const std::size_t by_commands = incomplete_writes;
     for (auto& [name, stored] : partitions) {
       for (;; ++steps) {
         const auto row = stored.rows.lower_bound(std::string(1, kDebrisRow));
@@ -94,6 +95,7 @@ class MemoryBackend final : public Backend {
         INVARIANT(more.empty() != stored.rows.contains(row_name));
       }
     }
+    incomplete_writes = by_commands;
     return steps;
   }
 
@@ -116,7 +118,7 @@ class MemoryBackend final : public Backend {
   std::size_t fetches = 0;  // Beyond the rows named in advance.
   std::size_t rows_read = 0;
   std::size_t writes = 0;
-  std::size_t incomplete_writes = 0;  // Runs that wrote although they missed a row.
+  std::size_t incomplete_writes = 0;  // Runs of commands that wrote although they missed a row.
 
  private:
   using Name = std::pair<std::uint32_t, std::string>;

@@ -120,8 +120,30 @@ bool run_entry(std::string_view entry) {
     INVARIANT(client("EXISTS k") == ":0");
   }
   bool valid = false;
-  for (const char* command : {"STRLEN k", "PTTL k", "GET k", "INCR k", "INCRBYFLOAT k 1",
-                              "APPEND k x", "EXPIRE k 5 GT", "PERSIST k", "DEL k"}) {
+  for (const char* command : {"STRLEN k",
+                              "PTTL k",
+                              "GET k",
+                              "INCR k",
+                              "INCRBYFLOAT k 1",
+                              "APPEND k x",
+                              "EXPIRE k 5 GT",
+                              "PERSIST k",
+                              "DEL k",
+                              "HSET k a b",
+                              "HDEL k 1",
+                              "HGETALL k",
+                              "HSCAN k 5",
+                              "SPOP k",
+                              "SADD k a",
+                              "LPOP k 2",
+                              "LINSERT k AFTER 1 a",
+                              "LTRIM k 1 -2",
+                              "ZADD k 2 1",
+                              "ZPOPMAX k",
+                              "ZRANK k 1",
+                              "ZREMRANGEBYSCORE k 1 3",
+                              "COPY k {k}2",
+                              "SORT k"}) {
     auto& stored = client.backend.partition("k");
     stored = {std::string(entry)};
     const bool failed = client(command).starts_with('-');
@@ -135,9 +157,16 @@ std::string make_entry(Random& random) {
   const std::array values{make<std::string>(random), std::to_string(make<std::int64_t>(random)),
                           pattern(kChunkBytes + 1)};
   Words command{"SET", "k", random.pick(values)};
-  if (random.chance(0.5)) command.insert(command.end(), {"PX", "100"});
+  if (random.chance(0.6)) {
+    static constexpr std::array kAdders{"HSET", "SADD", "RPUSH", "ZADD"};
+    command = {random.pick(kAdders), "k"};
+    for (auto left = random.chance(0.2) ? 400 : 2 + 2 * random.below(4); left > 0; --left) {
+      command.push_back(std::to_string(left));
+    }
+  }
   TestClient client;
   client.call(command);
+  if (random.chance(0.5)) client("PEXPIRE k 100");
   return client.backend.partition("k").value.value_or("");
 }
 
