@@ -32,7 +32,7 @@ struct Invocation {
 };
 
 // Runs a command whose keys all lie in one partition. Its result is the encoded reply.
-class CommandOperation : public Operation, protected Caller {
+class CommandOperation : public Operation, protected CommandCaller {
  public:
   CommandOperation(Invocation invocation, std::size_t allowance)
       : invocation_(std::move(invocation)), allowance_(allowance) {}

@@ -112,9 +112,9 @@ class Key {
 };
 
 // On whose behalf a command runs.
-class Caller {
+class CommandCaller {
  public:
-  virtual ~Caller() = default;
+  virtual ~CommandCaller() = default;
 
   virtual std::uint32_t db() const = 0;
 
@@ -136,7 +136,7 @@ class Keys {
   };
 
   // `allowance` is the most bytes of values that the run may gather.
-  Keys(PartitionView& partition, std::size_t allowance, const Caller* caller = nullptr)
+  Keys(PartitionView& partition, std::size_t allowance, const CommandCaller* caller = nullptr)
       : partition_(partition), allowance_(allowance), caller_(caller) {}
   ~Keys();
   Keys(const Keys&) = delete;
@@ -185,7 +185,7 @@ class Keys {
 
   PartitionView& partition_;
   std::size_t allowance_;
-  const Caller* caller_;
+  const CommandCaller* caller_;
   std::size_t wanted_ = 0;
   bool refused_ = false;
   Fault fault_ = Fault::none;

@@ -5,10 +5,10 @@
 
 namespace gyre {
 
-inline constexpr std::size_t kUsualPageBytes = 2048;
+inline constexpr std::size_t kUsualTreePageBytes = 2048;
 
 namespace detail {
-inline std::atomic<std::size_t> page_bytes = kUsualPageBytes;
+inline std::atomic<std::size_t> page_bytes = kUsualTreePageBytes;
 }
 
 // The size past which a page of a collection is split. Larger pages make trees lower, and each

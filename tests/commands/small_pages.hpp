@@ -7,7 +7,7 @@ namespace gyre {
 // Changes the size of pages while it lives.
 struct SmallPages {
   explicit SmallPages(std::size_t bytes) { set_page_bytes_for_tests(bytes); }
-  ~SmallPages() { set_page_bytes_for_tests(kUsualPageBytes); }
+  ~SmallPages() { set_page_bytes_for_tests(kUsualTreePageBytes); }
   SmallPages(const SmallPages&) = delete;
   SmallPages& operator=(const SmallPages&) = delete;
 };

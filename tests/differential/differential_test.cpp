@@ -22,7 +22,7 @@ std::string quoted(const Words& words) {
 
 // GYRE_SEED chooses the first seed. Each seed starts from nothing.
 void compare_until(std::uint64_t commands) {
-  static constexpr std::array<std::size_t, 4> kPageBytes{48, 128, 512, kUsualPageBytes};
+  static constexpr std::array<std::size_t, 4> kPageBytes{48, 128, 512, kUsualTreePageBytes};
   const char* first_seed = std::getenv("GYRE_SEED");
   RedisServer redis;
   Comparison::Excused excused;

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kLeastBranchesToSplit = 4;
 
 std::uint64_t own_bytes(const Branch& branch) {
-  const Page& page = *branch.page;
+  const TreePage& page = *branch.page;
   if (page.height == 0) return branch.totals.bytes;
   std::uint64_t bytes = 0;
   for (std::size_t i = 0; i < page.size(); ++i) bytes += page.bytes_at(i);
@@ -21,7 +21,7 @@ std::uint64_t own_bytes(const Branch& branch) {
 }
 
 bool is_full(const Branch& branch) {
-  const Page& page = *branch.page;
+  const TreePage& page = *branch.page;
   return page.size() >= (page.height == 0 ? 2 : kLeastBranchesToSplit) &&
          own_bytes(branch) > page_bytes();
 }
@@ -31,7 +31,7 @@ bool is_sparse(std::uint64_t bytes) {
 }
 
 std::size_t cut_position(const Branch& branch, Cut cut) {
-  const Page& page = *branch.page;
+  const TreePage& page = *branch.page;
   if (cut != Cut::middle) return cut == Cut::after_first ? 1 : page.size() - 1;
   const std::size_t least = page.height == 0 ? 1 : 2;
   const std::uint64_t half = own_bytes(branch) / 2;
@@ -63,7 +63,7 @@ void move_elements(Branch& from, std::size_t position, Branch& to) {
   }
 }
 
-std::optional<std::size_t> partner_of(const Page& parent, std::size_t index) {
+std::optional<std::size_t> partner_of(const TreePage& parent, std::size_t index) {
   const Branch& child = parent.branches[index];
   if (!child.page || !child.page->shrunk || parent.size() == 1) return std::nullopt;
   if (parent.height == 1) return partner_of_leaf(parent, index, child.totals.bytes);
@@ -71,7 +71,7 @@ std::optional<std::size_t> partner_of(const Page& parent, std::size_t index) {
   return index == 0 ? 1 : index - 1;
 }
 
-void merge_with_next(PageStore& store, Page& parent, std::size_t index) {
+void merge_with_next(PageStore& store, TreePage& parent, std::size_t index) {
   Branch& left = parent.branches[index];
   Branch& right = parent.branches[index + 1];
   if (parent.height > 1) right.page->branches.front().key = right.key;
@@ -84,7 +84,7 @@ void merge_with_next(PageStore& store, Page& parent, std::size_t index) {
   parent.branches[index].page->shrunk = parent.branches[index + 1].page->shrunk = false;
 }
 
-void mend_under(PageStore& store, Page& page) {
+void mend_under(PageStore& store, TreePage& page) {
   if (page.height == 0 || !page.shrunk) return;
   for (Branch& child : page.branches) {
     if (child.totals.count == 0) {
@@ -107,10 +107,10 @@ void mend_under(PageStore& store, Page& page) {
 
 }  // namespace
 
-bool split_if_full(Page& parent, std::size_t index, Cut cut) {
+bool split_if_full(TreePage& parent, std::size_t index, Cut cut) {
   Branch& left = parent.branches[index];
   if (!is_full(left)) return false;
-  Branch right{.page = std::make_unique<Page>()};
+  Branch right{.page = std::make_unique<TreePage>()};
   right.page->height = left.page->height;
   move_elements(left, cut_position(left, cut), right);
   right.page->shrunk = left.page->shrunk;
@@ -125,7 +125,7 @@ bool split_if_full(Page& parent, std::size_t index, Cut cut) {
 
 void deepen_if_full(Branch& root, Cut cut) {
   if (root.page->height == 0 ? root.totals.bytes <= page_bytes() / 2 : !is_full(root)) return;
-  auto above = std::make_unique<Page>();
+  auto above = std::make_unique<TreePage>();
   above->height = root.page->height + 1;
   above->shrunk = root.page->shrunk;
   root.page->changed = true;
@@ -134,7 +134,7 @@ void deepen_if_full(Branch& root, Cut cut) {
   split_if_full(*root.page, 0, cut);
 }
 
-std::optional<std::size_t> partner_of_leaf(const Page& parent, std::size_t index,
+std::optional<std::size_t> partner_of_leaf(const TreePage& parent, std::size_t index,
                                            std::uint64_t bytes) {
   if (!is_sparse(bytes)) return std::nullopt;
   for (const std::size_t other : {index - 1, index + 1}) {

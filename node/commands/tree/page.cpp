@@ -56,22 +56,22 @@ Totals& Totals::operator-=(const Totals& other) {
   return *this;
 }
 
-Totals Page::totals() const {
+Totals TreePage::totals() const {
   Totals sum;
   for (const Item& item : items) sum += item.totals();
   for (const Branch& branch : branches) sum += branch.totals;
   return sum;
 }
 
-std::size_t Page::bytes_at(std::size_t index) const {
+std::size_t TreePage::bytes_at(std::size_t index) const {
   return height == 0 ? items[index].totals().bytes : 9 + branches[index].key.size();
 }
 
-std::unique_ptr<Page> decode_page(std::string_view bytes, unsigned height) {
+std::unique_ptr<TreePage> decode_page(std::string_view bytes, unsigned height) {
   varint::Reader reader(bytes);
   const std::uint64_t size = reader.number();
   if (size == 0 || size > bytes.size()) return nullptr;
-  auto page = std::make_unique<Page>();
+  auto page = std::make_unique<TreePage>();
   page->height = height;
   if (height == 0) {
     page->items.reserve(size + 1);
@@ -85,7 +85,7 @@ std::unique_ptr<Page> decode_page(std::string_view bytes, unsigned height) {
   return page;
 }
 
-std::string encode_page(const Page& page) {
+std::string encode_page(const TreePage& page) {
   std::size_t likely_bytes = 8;
   for (std::size_t i = 0; i < page.size(); ++i) likely_bytes += page.bytes_at(i) + 2;
   std::string out;

@@ -36,17 +36,17 @@ struct Item {
   }
 };
 
-struct Page;
+struct TreePage;
 
 struct Branch {
   std::string_view key;   // No key below it is less. Means nothing in a page's first branch.
   std::uint64_t row = 0;  // Zero for the root, and for a page not yet stored.
   Totals totals;
-  std::unique_ptr<Page> page;  // Once it is loaded.
+  std::unique_ptr<TreePage> page;  // Once it is loaded.
   bool missing = false;
 };
 
-struct Page {
+struct TreePage {
   unsigned height = 0;  // A leaf has 0, and items. Any other has branches.
   std::vector<Item> items;
   std::vector<Branch> branches;
@@ -61,9 +61,9 @@ struct Page {
 };
 
 // Null if the bytes are not a page.
-std::unique_ptr<Page> decode_page(std::string_view bytes, unsigned height);
+std::unique_ptr<TreePage> decode_page(std::string_view bytes, unsigned height);
 
 // Every branch, and every value that lies outside, has its row by now.
-std::string encode_page(const Page& page);
+std::string encode_page(const TreePage& page);
 
 }  // namespace gyre

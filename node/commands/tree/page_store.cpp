@@ -34,7 +34,7 @@ std::string_view PageStore::keep(std::string_view first, std::string_view second
   return {bytes, size};
 }
 
-Page* PageStore::load(Branch& branch, unsigned height) {
+TreePage* PageStore::load(Branch& branch, unsigned height) {
   if (branch.page || branch.missing) return branch.page.get();
   const std::size_t likely_bytes = height == 0 ? branch.totals.bytes : page_bytes();
   if (const auto bytes = keys.read_row(name_of(branch.row), likely_bytes)) {
@@ -77,7 +77,7 @@ void PageStore::store(Branch& branch) {
   keys.write_row(name_of(branch.row), encode_page(*branch.page));
 }
 
-void PageStore::store_values(Page& page) {
+void PageStore::store_values(TreePage& page) {
   for (Item& item : page.items) {
     if (item.outside_bytes == 0 || item.first_row != 0) continue;
     item.first_row = last_number + 1;

@@ -26,14 +26,14 @@ class PageStore {
   std::string_view keep(std::string_view first, std::string_view second);
 
   // Null, with a fault, if the page is not at hand or is not what its branch says.
-  Page* load(Branch& branch, unsigned height);
+  TreePage* load(Branch& branch, unsigned height);
 
   // Reserves memory for those values that lie outside, and then fills them in.
   void load_values(std::span<Item> items);
 
   // Stores the page, or only the new outside values of one that has no row: the root.
   void store(Branch& branch);
-  void store_values(Page& page);
+  void store_values(TreePage& page);
 
   // Gives up a page's own row, or that with all below it, or a value's rows.
   void free_row(Branch& branch);

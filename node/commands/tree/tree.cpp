@@ -18,12 +18,12 @@ void give_value(Item& item, std::string_view value) {
   item.outside_bytes = value.size() > page_bytes() / 2 ? value.size() : 0;
 }
 
-std::span<Item> items_within(Page& leaf, Ranks ranks) {
+std::span<Item> items_within(TreePage& leaf, Ranks ranks) {
   return std::span(leaf.items).subspan(ranks.begin, ranks.size());
 }
 
 // Visits each branch that holds some of `ranks`, with those ranks counted from its own start.
-void for_each_within(Page& page, Ranks ranks, const auto& visit) {
+void for_each_within(TreePage& page, Ranks ranks, const auto& visit) {
   std::uint64_t begin = 0;
   for (Branch& branch : page.branches) {
     if (begin >= ranks.end) return;
@@ -138,7 +138,7 @@ std::string Tree::store() {
 }
 
 bool Tree::seek(std::string_view key, Path& path) {
-  if (!root_.page) root_.page = std::make_unique<Page>();
+  if (!root_.page) root_.page = std::make_unique<TreePage>();
   Branch* branch = &root_;
   while (branch->page->height != 0) {
     auto& branches = branch->page->branches;
@@ -156,7 +156,7 @@ bool Tree::seek(std::string_view key, Path& path) {
 }
 
 bool Tree::seek(std::uint64_t rank, Path& path) {
-  if (!root_.page) root_.page = std::make_unique<Page>();
+  if (!root_.page) root_.page = std::make_unique<TreePage>();
   Branch* branch = &root_;
   while (branch->page->height != 0) {
     auto& branches = branch->page->branches;
@@ -205,7 +205,7 @@ void Tree::account(const Path& path, const Totals& removed, const Totals& added)
   if (removed == added) return;
   for (const Step& step : path) {
     (step.branch->totals += added) -= removed;
-    Page& page = *step.branch->page;
+    TreePage& page = *step.branch->page;
     page.changed = true;
     page.shrunk = page.shrunk || added.bytes < removed.bytes;
   }
@@ -227,7 +227,7 @@ void Tree::split_upwards(const Path& path) {
 // The path ends at a missing page. If that is a leaf about to be merged, this saves a round trip.
 void Tree::prefetch_for_merge(const Path& path) {
   const auto& [branch, index] = path.back();
-  Page& parent = *branch->page;
+  TreePage& parent = *branch->page;
   if (parent.height != 1) return;
   const Totals& leaf = parent.branches[index].totals;
   const auto partner =
@@ -238,7 +238,7 @@ void Tree::prefetch_for_merge(const Path& path) {
 // Counts less while pages at the two ends are missing, and needs no others.
 std::uint64_t Tree::measure(Branch& branch, unsigned height, Ranks ranks) {
   if (ranks.size() == branch.totals.count) return branch.totals.bytes;
-  Page* page = store_.load(branch, height);
+  TreePage* page = store_.load(branch, height);
   if (page == nullptr) return 0;
   std::uint64_t bytes = 0;
   if (height == 0) {
@@ -250,7 +250,7 @@ std::uint64_t Tree::measure(Branch& branch, unsigned height, Ranks ranks) {
 }
 
 void Tree::collect(Branch& branch, unsigned height, Ranks ranks, std::vector<Item>& items) {
-  Page* page = store_.load(branch, height);
+  TreePage* page = store_.load(branch, height);
   if (page == nullptr) return;
   if (height == 0) {
     const auto within = items_within(*page, ranks);
@@ -262,7 +262,7 @@ void Tree::collect(Branch& branch, unsigned height, Ranks ranks, std::vector<Ite
 
 // `ranks` are some of the branch's, but not all.
 void Tree::erase_under(Branch& branch, unsigned height, Ranks ranks) {
-  Page* page = store_.load(branch, height);
+  TreePage* page = store_.load(branch, height);
   if (page == nullptr) return;
   if (height == 0) {
     for (const Item& item : items_within(*page, ranks)) store_.drop(item);
@@ -279,7 +279,7 @@ void Tree::erase_under(Branch& branch, unsigned height, Ranks ranks) {
   page->changed = page->shrunk = true;
 }
 
-void Tree::store_under(Page& page) {
+void Tree::store_under(TreePage& page) {
   for (Branch& child : page.branches) {
     if (!child.page) continue;
     store_under(*child.page);

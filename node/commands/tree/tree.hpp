@@ -91,7 +91,7 @@ class Tree {
   std::uint64_t measure(Branch& branch, unsigned height, Ranks ranks);
   void collect(Branch& branch, unsigned height, Ranks ranks, std::vector<Item>& items);
   void erase_under(Branch& branch, unsigned height, Ranks ranks);
-  void store_under(Page& page);
+  void store_under(TreePage& page);
 
   PageStore& store_;
   Branch root_;  // Has no page while the tree is empty and untouched.
