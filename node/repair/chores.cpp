@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/commands/debris.hpp"
 #include "node/commands/keys.hpp"
 #include "node/commands/row_names.hpp"
 #include "node/repair/laggards.hpp"
@@ -45,6 +46,30 @@ class Expire final : public Operation {
 
  private:
   std::string key_;
+  Callback<bool, bool> done_;
+};
+
+// Deletes some of the pages that a deleted collection has left.
+class ClearDebris final : public Operation {
+ public:
+  // `done` hears whether the round succeeded, and whether more is left.
+  ClearDebris(std::string_view row, Callback<bool, bool> done)
+      : row_(row), done_(std::move(done)) {}
+
+  Effect effect() const override { return Effect::frees; }
+  std::size_t size() const override { return row_.size(); }
+  void name_rows(std::vector<std::string>& names) const override { names.push_back(row_); }
+
+  std::string execute(PartitionView& partition) const override {
+    return clear_debris(partition, row_) ? "more" : "";
+  }
+
+  void finish(Outcome outcome, std::string result) override {
+    done_(outcome == Outcome::done, outcome == Outcome::done && !result.empty());
+  }
+
+ private:
+  std::string row_;
   Callback<bool, bool> done_;
 };
 
@@ -97,6 +122,10 @@ void Chores::run_rounds(InspectedPage page) {
       settle(sync_, std::move(partition), [join](bool settled) { join.end(settled); });
       continue;
     }
+    if (is_debris_row(partition.row_name(record.key))) {
+      clear(record.key, join);
+      continue;
+    }
     auto expire = std::make_unique<Expire>(
         record.key == partition.head_key() ? partition.name()
                                            : key_of_row(partition.row_name(record.key)),
@@ -107,6 +136,19 @@ void Chores::run_rounds(InspectedPage page) {
     sync_.shards.submit(std::move(partition), std::move(expire), page_began_);
   }
   join.end();
+}
+
+void Chores::clear(const std::string& debris_key, const Join& join) {
+  const Instant began = sync_.context.runtime.now();
+  auto partition = PartitionKey::of_record(debris_key).value();
+  auto step = std::make_unique<ClearDebris>(
+      partition.row_name(debris_key),
+      scope_.bind([this, debris_key, join, began](bool succeeded, bool more) {
+        if (!more) return join.end(succeeded);
+        upkeep_.pacer.rest(began, Pacer::Urgency::needed,
+                           scope_.bind([this, debris_key, join] { clear(debris_key, join); }));
+      }));
+  sync_.shards.submit(std::move(partition), std::move(step), began);
 }
 
 void Chores::confirm(std::vector<KeyedRecord> tombstones) {

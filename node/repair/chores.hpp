@@ -4,12 +4,13 @@
 
 #include "node/repair/inspection.hpp"
 #include "node/repair/upkeep.hpp"
+#include "node/runtime/join.hpp"
 #include "node/runtime/scope.hpp"
 
 namespace gyre {
 
-// Clears a span of what is due, page by page: deletes expired keys, settles untidy heads, and
-// purges tombstones. Destroying it stops it, which must be done when the epoch changes.
+// Clears a span of what is due, page by page: deletes expired keys and debris, settles untidy
+// heads, and purges tombstones. Destroying it stops it, which must be done when the epoch changes.
 //
 // A tombstone may go only when no replica has an older version, or can still be given one. So every
 // replica first confirms that it has exactly that tombstone. See Purger for the rest.
@@ -27,6 +28,7 @@ class Chores {
  private:
   void next_page();
   void run_rounds(InspectedPage page);
+  void clear(const std::string& debris_key, const Join& join);
   void confirm(std::vector<KeyedRecord> tombstones);
   void purge(std::vector<KeyedRecord> tombstones, const std::vector<Page>& pages);
   void end_page(bool succeeded);

@@ -50,6 +50,8 @@ std::optional<InspectedPage> inspect(ScanPage page, bool has_rows) {
       inspected.due.dead_since = record->version.counter;
     } else if (is_key_row(partition->row_name(key))) {
       note_expiry(inspected, *record->body);
+    } else if (is_debris_row(partition->row_name(key))) {
+      inspected.due.expires = WallTime();
     }
     inspected.key = std::move(key);
     inspected_page.records.push_back(std::move(inspected));

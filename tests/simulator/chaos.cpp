@@ -56,6 +56,7 @@ Plan draw_plan(std::uint64_t seed) {
   plan.strikes = is_long ? from(8, 16) : from(10, 16) / plan.storms;
   plan.rush = from(12, 34);
   plan.longest_lull = random.between(20ms, is_long || random.chance(0.2) ? 900ms : 300ms);
+  if (random.chance(0.3)) plan.workload.collections = 0.7;
   return plan;
 }
 
@@ -134,6 +135,7 @@ class Run {
     if (!workload_.read_everything(random_.pick(nodes))) {
       throw std::runtime_error("the healed cluster failed a read");
     }
+    workload_.finish_collections(nodes.front());
   }
 
   Tallies sum_of_netstats() {

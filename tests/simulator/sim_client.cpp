@@ -50,7 +50,6 @@ void SimClient::send(const std::vector<Words>& pipeline) {
   }
   runtime_.defer([self = shared_from_this(), request = std::move(request)] {
     self->session_->receive(request);
-    self->session_->end_input();
     self->pump();
   });
 }
@@ -58,17 +57,18 @@ void SimClient::send(const std::vector<Words>& pipeline) {
 void SimClient::pump() {
   if (!session_) return;
   session_->advance();
+  std::string received;
   while (!session_->output().empty()) {
-    received_ += session_->output();
+    received += session_->output();
     session_->consume_output(session_->output().size());
   }
-  if (session_->should_close()) hang_up();
+  for (std::string_view bytes = received; !bytes.empty();) replies_.push_back(take_reply(bytes));
+  if (replies_.size() == expected_ || session_->should_close()) hang_up();
 }
 
 void SimClient::hang_up() {
   session_.reset();
   if (finished()) return;
-  for (std::string_view bytes = received_; !bytes.empty();) replies_.push_back(take_reply(bytes));
   replies_.resize(expected_, {Call::Status::unknown, "connection lost"});
   std::exchange(done_, nullptr)(std::move(replies_));
 }

@@ -40,7 +40,6 @@ class SimClient : public std::enable_shared_from_this<SimClient> {
   std::optional<Session> session_;
   OnReplies done_;
   std::size_t expected_ = 0;
-  std::string received_;
   std::vector<SimReply> replies_;
 };
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "node/commands/keys.hpp"
+#include "tests/simulator/collections.hpp"
 #include "tests/simulator/log.hpp"
 
 namespace gyre {
@@ -26,6 +27,7 @@ struct Workload::State : std::enable_shared_from_this<State> {
   std::vector<std::string> strings;
   std::vector<std::pair<std::string, bool>> quiet;  // With whether it was last set.
   std::vector<std::string> brief;
+  std::optional<Collections> collections;
   std::vector<Call> history;
   int values = 0;
   int in_flight = 0;
@@ -92,11 +94,14 @@ struct Workload::State : std::enable_shared_from_this<State> {
     }
   }
 
-  void record(Words command, Duration invoked, SimReply reply) {
+  void record(Words command, Duration invoked, SimReply reply, bool on_collection = false) {
     sim_log(cluster.scheduler(), "client: {:.24} since {:.4f} -> {:.80}", fmt::join(command, " "),
             invoked / 1.0s, reply.text ? std::string_view(*reply.text) : "(nil)");
-    history.push_back({std::move(command), invoked.count(), cluster.scheduler().now().count(),
-                       reply.status, std::move(reply.text)});
+    std::optional call =
+        Call{std::move(command), invoked.count(), cluster.scheduler().now().count(), reply.status,
+             std::move(reply.text)};
+    if (on_collection) call = collections->record(std::move(*call));
+    if (call) history.push_back(std::move(*call));
   }
 
   // A client in a rush has so many commands left. Others have no end.
@@ -122,21 +127,26 @@ struct Workload::State : std::enable_shared_from_this<State> {
     if (left) --*left;
     const auto via = pick_node();
     if (!via) return pause_then_send(left);
-    const bool is_brief = left && !brief.empty() && random().chance(0.05);
+    const bool on_collection = collections && random().chance(options.collections);
+    const bool is_brief = !on_collection && left && !brief.empty() && random().chance(0.05);
     const bool is_quiet = left && !quiet.empty() && random().chance(0.25);
     const auto pipeline = std::make_shared<std::vector<Words>>();
-    pipeline->push_back(is_brief ? brief_command() : is_quiet ? quiet_command() : next_command());
+    pipeline->push_back(on_collection ? collections->next_command()
+                        : is_brief    ? brief_command()
+                        : is_quiet    ? quiet_command()
+                                      : next_command());
     int& on_key = in_flight_by_key[pipeline->front()[1]];
     if (left && on_key >= kMostRushingOnAKey) return pause_then_send(left);
     ++on_key;
     ++in_flight;
     cluster[*via].send_commands(
-        *pipeline, [self = shared_from_this(), pipeline, is_brief, left, &on_key,
+        *pipeline, [self = shared_from_this(), pipeline, is_brief, on_collection, left, &on_key,
                     invoked = cluster.scheduler().now()](auto replies) {
           --on_key;
           --self->in_flight;
           if (!is_brief)
-            self->record(std::move(pipeline->front()), invoked, std::move(replies.front()));
+            self->record(std::move(pipeline->front()), invoked, std::move(replies.front()),
+                         on_collection);
           self->pause_then_send(left);
         });
   }
@@ -160,6 +170,7 @@ Workload::Workload(SimCluster& cluster, WorkloadOptions options)
     state_->brief.push_back(fmt::format("brief{}", i));
     state_->brief.push_back(fmt::format("{{{}{}}}brief", i % 2 == 0 ? "hush" : "tag", i / 2));
   }
+  if (state_->options.collections > 0) state_->collections.emplace(cluster);
   for (int i = 0; i < state_->options.clients; ++i) state_->pause_then_send(std::nullopt);
 }
 
@@ -190,6 +201,16 @@ bool Workload::read_everything(int via) {
   for (std::size_t i = 0; i < reads.size(); ++i) state_->record(reads[i], invoked, replies[i]);
   return std::all_of(replies.begin(), replies.end(),
                      [](const SimReply& reply) { return reply.status == Call::Status::replied; });
+}
+
+void Workload::finish_collections(int via) {
+  auto& collections = state_->collections;
+  if (!collections) return;
+  collections->verify_and_delete(via, state_->history);
+  for (Duration waited{}; collections->have_rows_left(); waited += 250ms) {
+    if (waited > 60s) throw std::runtime_error("deleted collections have left rows behind");
+    state_->cluster.run_for(250ms);
+  }
 }
 
 const std::vector<Call>& Workload::history() const {

@@ -16,6 +16,7 @@ struct WorkloadOptions {
   int brief_keys = 0;  // They expire within a second, and are not in the history.
   Duration longest_pause = 20ms;
   double large_values = 0.02;  // The chance that a value is stored in chunks.
+  double collections = 0;      // The chance that a command is on a collection.
   std::vector<int> via;        // Empty for all machines.
 };
 
@@ -36,6 +37,10 @@ class Workload {
 
   // Adds a GET of every key to the history. Returns whether all were answered.
   bool read_everything(int via);
+
+  // Checks the collections, if any, deletes them, and waits until their pages are gone. Throws what
+  // is wrong.
+  void finish_collections(int via);
 
   const std::vector<Call>& history() const;
   std::size_t count(Call::Status status) const;
