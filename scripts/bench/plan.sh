@@ -44,6 +44,7 @@ nodes        | Nine nodes beside three
 threads      | Two threads beside one, on three nodes
 lone-threads | Two threads beside one, on a lone node
 values       | Larger values
+collections  | Many collections of ten members, and one of a million
 many-keys    | Ten times the keys
 ring         | A fourth node joins
 EOF
@@ -61,6 +62,8 @@ planned_rows() {
   local all='gyre valkey etcd' two='gyre valkey'
   local deep=--pipeline=16 zipf=--distribution=zipfian long=--seconds=${option[sustain]}
   local brief=--seconds=$(((option[seconds] * 2 + 1) / 3)) longer=--seconds=$((option[seconds] * 3))
+  local tiny="1000 $size" small="--keys=$keys --collections=$((keys / 10))" huge=--keys=$keys
+  local alone="--connections=1 $brief"
   cat <<EOF
 main | SET              | $all | $usual | $n | drive set
 main | SET, pipeline 16 | $all | $usual | $n | drive set $deep
@@ -123,6 +126,26 @@ values | GET, 4 KiB | $all | $kib4 | 1 | drive get $brief
 values | SET, 1 MiB | $all | $mib1 | 1 | drive set
 values | GET, 1 MiB | $all | $mib1 | 1 | drive get $brief
 
+collections | HSET                             | $two | $tiny | 1 | drive hset $small $brief
+collections | HSET, pipeline 16                | $two | $tiny | 1 | drive hset $small $deep $brief
+collections | LPUSH                            | $two | $tiny | 1 | drive lpush $small $brief
+collections | LPUSH, pipeline 16               | $two | $tiny | 1 | drive lpush $small $deep $brief
+collections | ZADD of each member, pipeline 16 | $two | $tiny | 1 | drive zfill $small $deep
+collections | ZADD                             | $two | $tiny | 1 | drive zadd $small $brief
+collections | ZREVRANGE                        | $two | $tiny | 1 | drive znewest $small $brief
+collections | LPUSH, one list                  | $two | $tiny | 1 | drive lpush $huge $brief
+collections | LPUSH, one list, pipeline 16     | $two | $tiny | 1 | drive lpush $huge $deep $brief
+collections | ZADD of each member, one set, pipeline 64 | $two | $tiny | 1 | drive zfill $huge --pipeline=64
+collections | ZADD, one set                    | $two | $tiny | 1 | drive zadd $huge $brief
+collections | The newest 50, one set           | $two | $tiny | 1 | drive znewest $huge $brief
+collections | ZADD of 1,000 members                | gyre | $tiny | 1 | drive zfill
+collections | ZADD, 1,000, 1 connection            | gyre | $tiny | 1 | drive zadd $alone
+collections | ZADD, one set, 1 connection          | gyre | $tiny | 1 | drive zadd $huge $alone
+collections | ZSCORE, 1,000, 1 connection          | gyre | $tiny | 1 | drive zscore $alone
+collections | ZSCORE, one set, 1 connection        | gyre | $tiny | 1 | drive zscore $huge $alone
+collections | The newest 50, 1,000, 1 connection   | gyre | $tiny | 1 | drive znewest $alone
+collections | The newest 50, one set, 1 connection | gyre | $tiny | 1 | drive znewest $huge $alone
+
 many-keys | YCSB-A, uniform, ten times the keys, pipeline 16 | gyre valkey-alone | $many | 1 | drive ycsb-a $deep $longer
 many-keys | Restart after kill -9, ten times the keys        | gyre | $many | 1 | restart $deep $brief
 EOF
@@ -168,6 +191,18 @@ CPU per operation, nine nodes over three | <= 1.5 | cpu_us | GET              | 
 CPU per operation, nine nodes over three | <= 1.5 | cpu_us | GET, pipeline 16 | nine-nodes | gyre
 A node's CPU, in percent of a core   | < 1 | cpu_percent | Idle | gyre
 Seconds until all nodes answer reads | < 5 | seconds     | Restart after kill -9, ten times the keys | gyre
+
+Rate over Valkey's | >= 1 | rate | HSET                             | gyre | valkey
+Rate over Valkey's | >= 1 | rate | HSET, pipeline 16                | gyre | valkey
+Rate over Valkey's | >= 1 | rate | LPUSH                            | gyre | valkey
+Rate over Valkey's | >= 1 | rate | LPUSH, pipeline 16               | gyre | valkey
+Rate over Valkey's | >= 1 | rate | ZADD                             | gyre | valkey
+Rate over Valkey's | >= 1 | rate | ZADD of each member, pipeline 16 | gyre | valkey
+Rate over Valkey's | >= 1 | rate | LPUSH, one list                  | gyre | valkey
+Rate over Valkey's | >= 1 | rate | ZADD, one set                    | gyre | valkey
+p50 over that with 1,000 members | <= 2 | p50 | ZADD, one set, 1 connection          | gyre | gyre | ZADD, 1,000, 1 connection
+p50 over that with 1,000 members | <= 2 | p50 | ZSCORE, one set, 1 connection        | gyre | gyre | ZSCORE, 1,000, 1 connection
+p50 over that with 1,000 members | <= 2 | p50 | The newest 50, one set, 1 connection | gyre | gyre | The newest 50, 1,000, 1 connection
 
 The longest write, in ms                      | <= 250 | longest_write | SET, sustained              | gyre
 The longest write, in ms                      | <= 250 | longest_write | SET, sustained, pipeline 16 | gyre

@@ -14,9 +14,13 @@
 
 ABSL_FLAG(std::vector<std::string>, ports, {}, "Loopback ports to spread the connections over");
 ABSL_FLAG(std::string, protocol, "resp", "resp, or etcd for its gRPC");
-ABSL_FLAG(std::string, workload, "get",
-          "get, set, mixed (the same as ycsb-a), ycsb-b, ycsb-c or ycsb-f on random keys; incr on "
-          "one key; fill sets each key once, and gives etcd a transaction for each pipeline");
+ABSL_FLAG(
+    std::string, workload, "get",
+    "get, set, mixed (the same as ycsb-a), ycsb-b, ycsb-c or ycsb-f on random keys; incr on "
+    "one key; fill sets each key once, and gives etcd a transaction for each pipeline. hset, "
+    "lpush, zadd and zfill "
+    "do the like with members of --collections; after zfill, zscore reads one and znewest 50");
+ABSL_FLAG(unsigned, collections, 1, "Among which the keys are divided as members");
 ABSL_FLAG(std::string, distribution, "uniform", "Of the keys: uniform or zipfian");
 ABSL_FLAG(std::string, waitaof, "never", "Send WAITAOF 1 1 0: never, per write or per pipeline");
 ABSL_FLAG(std::string, password_file, "", "A file whose first line is sent with AUTH");
@@ -67,6 +71,12 @@ Mix chosen_mix() {
                                       {"ycsb-c", {1}},
                                       {"ycsb-f", {0.5, Write::set_after_get}},
                                       {"incr", {0, Write::increment}},
+                                      {"hset", {.setter = Request::Kind::hset}},
+                                      {"lpush", {.setter = Request::Kind::lpush}},
+                                      {"zadd", {.setter = Request::Kind::zadd}},
+                                      {"zfill", {0, Write::fill, Request::Kind::zadd}},
+                                      {"zscore", {.reads = 1, .getter = Request::Kind::zscore}},
+                                      {"znewest", {.reads = 1, .getter = Request::Kind::znewest}},
                                       {"fill", {0, Write::fill}}});
 }
 
@@ -90,12 +100,13 @@ Connections open_connections(Mix mix, Tally& tally) {
                           choice<Wait>(FLAGS_waitaof, {{"never", Wait::never},
                                                        {"write", Wait::per_write},
                                                        {"pipeline", Wait::per_pipeline}}),
-                          chosen_password()};
+                          chosen_password(), GetFlag(FLAGS_collections), GetFlag(FLAGS_keys)};
   const EtcdSettings etcd{resp.value_size, mix.write == Write::fill};
   const bool is_etcd = choice<bool>(FLAGS_protocol, {{"resp", false}, {"etcd", true}});
-  require(!is_etcd ||
-              (mix.write != Write::increment && resp.wait == Wait::never && resp.password.empty()),
-          "etcd takes no incr, --waitaof or --password_file");
+  require(!is_etcd || (mix.write != Write::increment && mix.setter == Request::Kind::set &&
+                       mix.getter == Request::Kind::get && resp.wait == Wait::never &&
+                       resp.password.empty()),
+          "etcd takes no incr, collections, --waitaof or --password_file");
 
   const auto ports = GetFlag(FLAGS_ports);
   require(!ports.empty(), "--ports is required");
@@ -130,6 +141,8 @@ void print(const Figures& figures, const Tally& tally) {
 void run() {
   require(GetFlag(FLAGS_keys) > 0 && GetFlag(FLAGS_pipeline) > 0 && GetFlag(FLAGS_connections) > 0,
           "--keys, --pipeline and --connections must be positive");
+  require(GetFlag(FLAGS_collections) > 0 && GetFlag(FLAGS_keys) % GetFlag(FLAGS_collections) == 0,
+          "--collections must divide --keys");
   require(GetFlag(FLAGS_value_size) >= kLeastValueSize, "--value_size must be at least 16");
   const auto mix = chosen_mix();
   const auto skew = choice<std::optional<Zipfian>>(

@@ -10,12 +10,26 @@
 namespace gyre::bench {
 
 struct Request {
-  enum class Kind { get, set, increment, reset_counter, read_counter, authenticate } kind;
+  // For the last five, `key` names a member, and chooses its collection.
+  enum class Kind {
+    get,
+    set,
+    increment,
+    reset_counter,
+    read_counter,
+    authenticate,
+    hset,
+    lpush,
+    zadd,
+    zscore,
+    znewest
+  } kind;
   std::uint64_t key = 0;
   std::uint64_t salt = 0;
 
   bool writes() const {
-    return kind == Kind::set || kind == Kind::increment || kind == Kind::reset_counter;
+    return kind != Kind::get && kind != Kind::read_counter && kind != Kind::authenticate &&
+           kind != Kind::zscore && kind != Kind::znewest;
   }
 };
 
@@ -51,6 +65,8 @@ struct RespSettings {
   // When to follow writes with WAITAOF 1 1 0.
   enum class Wait { never, per_write, per_pipeline } wait = Wait::never;
   std::string password;
+  std::uint64_t collections = 1;
+  std::uint64_t members = 1;  // In all of them.
 };
 
 struct EtcdSettings {

@@ -1,6 +1,8 @@
 // Requests and replies are handled in place: the client shares its cores with the servers, and a
 // general client library's allocation per reply would cap the faster of them.
 
+#include <fmt/core.h>
+
 #include <charconv>
 #include <optional>
 #include <stdexcept>
@@ -85,9 +87,7 @@ class Resp final : public Protocol {
         break;
       case Kind::set:
         output.append("*3\r\n$3\r\nSET\r\n$14\r\n").append(KeyName(request.key).view());
-        output.append("\r\n").append(value_header_);
-        append_value(output, request.key, request.salt, settings_.value_size);
-        output += "\r\n";
+        add_value(request, output += "\r\n");
         break;
       case Kind::increment:
         output += "*2\r\n$4\r\nINCR\r\n$7\r\ncounter\r\n";
@@ -102,6 +102,33 @@ class Resp final : public Protocol {
       case Kind::authenticate:
         output += "*2\r\n$4\r\nAUTH\r\n" + bulk(settings_.password);
         break;
+      default:
+        add_on_collection(request, output);
+    }
+  }
+
+  void add_value(const Request& request, std::string& output) const {
+    append_value(output += value_header_, request.key, request.salt, settings_.value_size);
+    output += "\r\n";
+  }
+
+  void add_on_collection(const Request& request, std::string& output) const {
+    const auto begin = [&](const char* command, const char* type) -> std::string& {
+      return output += command + bulk(fmt::format("{}:{}:{}:{}", type, settings_.members,
+                                                  settings_.collections,
+                                                  request.key % settings_.collections));
+    };
+    const std::string member = bulk(std::string(KeyName(request.key).view()));
+    if (request.kind == Kind::hset) {
+      add_value(request, begin("*4\r\n$4\r\nHSET\r\n", "h") += member);
+    } else if (request.kind == Kind::lpush) {
+      add_value(request, begin("*3\r\n$5\r\nLPUSH\r\n", "l"));
+    } else if (request.kind == Kind::zadd) {
+      begin("*4\r\n$4\r\nZADD\r\n", "z") += bulk(std::to_string(request.salt >> 24U)) + member;
+    } else if (request.kind == Kind::zscore) {
+      begin("*3\r\n$6\r\nZSCORE\r\n", "z") += member;
+    } else {
+      begin("*4\r\n$9\r\nZREVRANGE\r\n", "z") += "$1\r\n0\r\n$2\r\n49\r\n";
     }
   }
 
@@ -120,6 +147,17 @@ class Resp final : public Protocol {
         return reply.front() == ':' && is_new_count(number_in(reply).value_or(0));
       case Kind::read_counter:
         return reply == bulk(std::to_string(tally_.counts_seen.size()));
+      case Kind::hset:
+      case Kind::zadd:
+        return reply == ":0\r\n" || reply == ":1\r\n";
+      case Kind::lpush:
+        return reply.front() == ':' && number_in(reply) > 0U;
+      case Kind::zscore:
+        return reply.front() == '$' && number_in(reply) > 0U;
+      case Kind::znewest:
+        return reply.front() == '*' &&
+               number_in(reply) ==
+                   std::min<std::size_t>(settings_.members / settings_.collections, 50);
       default:
         return reply == "+OK\r\n";
     }

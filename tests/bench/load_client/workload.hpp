@@ -18,6 +18,8 @@ struct Mix {
 
   double reads = 0;  // Their share of the operations.
   Write write = Write::set;
+  Request::Kind setter = Request::Kind::set;
+  Request::Kind getter = Request::Kind::get;
 };
 
 struct Pipeline {
@@ -39,7 +41,7 @@ class Workload {
     pipeline.writes = false;
     while (pipeline.requests.size() < depth && filled_ < keys_) {
       if (random_.chance(mix_.reads)) {
-        pipeline.requests.push_back({Request::Kind::get, choose_key()});
+        pipeline.requests.push_back({mix_.getter, choose_key()});
       } else {
         add_write(pipeline);
       }
@@ -54,7 +56,7 @@ class Workload {
       return;
     }
     const auto key = mix_.write == Mix::Write::fill ? filled_++ : choose_key();
-    const Request set{Request::Kind::set, key, random_.next()};
+    const Request set{mix_.setter, key, random_.next()};
     if (mix_.write == Mix::Write::set_after_get) {
       pipeline.requests.push_back({Request::Kind::get, key});
       pipeline.sequel.push_back(set);
