@@ -79,7 +79,7 @@ Collections::Collections(SimCluster& cluster)
 }
 
 Collections::~Collections() {
-  set_page_bytes_for_tests(kPageBytes);
+  set_page_bytes_for_tests(kUsualTreePageBytes);
 }
 
 Words Collections::next_command() {
