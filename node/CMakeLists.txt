@@ -8,7 +8,8 @@ gyre_library(gyre_membership node/membership gyre_handoff absl::strings)
 gyre_library(gyre_resp node/resp gyre_ring absl::strings)
 gyre_library(gyre_commands node/commands gyre_resp absl::flat_hash_map PkgConfig::sodium)
 gyre_library(gyre_repair node/repair gyre_sync gyre_commands)
-gyre_library(gyre_core node/core gyre_repair gyre_handoff gyre_membership nlohmann_json::nlohmann_json)
+gyre_library(gyre_keyspaces node/keyspaces gyre_membership gyre_commands)
+gyre_library(gyre_core node/core gyre_repair gyre_keyspaces nlohmann_json::nlohmann_json)
 
 # Adapters to the operating system, and the program.
 gyre_library(gyre_config node/config gyre_ring absl::strings PkgConfig::sodium PkgConfig::zmq)

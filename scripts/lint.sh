@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks layering, formatting, shell scripts and clang-tidy, or only the checks named:
-#   scripts/lint.sh [layering] [format] [shell] [tidy]
+# Checks layering, formatting, shell scripts, Python and clang-tidy, or only the checks named:
+#   scripts/lint.sh [layering] [format] [shell] [python] [tidy]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(realpath "$0")")/common.sh"
@@ -39,6 +39,10 @@ check_shell() {
   shellcheck --external-sources --check-sourced scripts/*.sh .ci/run
 }
 
+check_python() {
+  /usr/bin/flake8 --max-line-length 100 scripts tests
+}
+
 # On the batches that the build compiles. GYRE_TIDY is a pattern that picks some by their paths.
 check_tidy() {
   configure
@@ -50,13 +54,13 @@ check_tidy() {
       --extra-arg=-fno-caret-diagnostics
 }
 
-(($# > 0)) || set -- layering format shell tidy
+(($# > 0)) || set -- layering format shell python tidy
 for check in "$@"; do
   declare -F "check_$check" >/dev/null ||
-    fail "there is no check '$check'. Choose from layering, format, shell and tidy."
+    fail "there is no check '$check'. Choose from layering, format, shell, python and tidy."
 done
 
-install_packages "${packages[@]}" clang-format clang-tidy shellcheck
+install_packages "${packages[@]}" clang-format clang-tidy flake8 shellcheck
 cd "$root"
 for check in "$@"; do
   say "Checking: $check"

@@ -51,6 +51,11 @@ add_dependencies(faults_tests gyre real_timers)
 target_compile_definitions(faults_tests PRIVATE GYRE_REAL_TIMERS="$<TARGET_FILE:real_timers>")
 set_tests_properties(faults PROPERTIES SKIP_REGULAR_EXPRESSION "The fault tests are skipped")
 
+# With Debian's own Python, which has its packages. scripts/test.sh installs the JavaScript ones.
+add_test(NAME clients COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/clients/test_clients.py)
+set_tests_properties(clients PROPERTIES ENVIRONMENT
+                     "GYRE_BINARY=$<TARGET_FILE:gyre>;NODE_PATH=${PROJECT_BINARY_DIR}/clients/node_modules")
+
 gyre_tests(fuzz gyre_commands gyre_sync)
 if(GYRE_FUZZ)
   # Only the decoders of the libraries that hold them, so that a fuzzing build stays short.

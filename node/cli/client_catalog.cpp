@@ -8,6 +8,7 @@
 #include "node/cli/maintenance.hpp"
 #include "node/cli/node_settings.hpp"
 #include "node/cli/ring_changes.hpp"
+#include "node/cli/top_partitions.hpp"
 
 namespace gyre {
 namespace {
@@ -194,6 +195,7 @@ void add_maintenance_commands(CommandLine& line) {
 void add_client_commands(CommandLine& line) {
   add_data_commands(line);
   add_inspection_commands(line);
+  add_top_partitions_command(line);
   add_change_commands(line);
   add_stream_limit_commands(line);
   add_maintenance_commands(line);

@@ -28,6 +28,11 @@ struct ClientRequest {
   bool force = false;
   bool no_wait = false;
   bool wait = false;
+
+  // For toppartitions.
+  unsigned seconds = 5;
+  unsigned top = 10;
+  bool no_sizes = false;
 };
 
 // Prints a node's answer as JSON or as `text` lays it out, whichever was asked for.

@@ -192,7 +192,7 @@ std::span<const Setting> node_settings() {
       {"data-dir", Kind::path, "DIR", "Where the node keeps its identity and data (required)",
        store<&Options::data_dir>},
       {"listen", Kind::text, "HOST:PORT",
-       "Address for clients; peers use the port 10000 above (default 127.0.0.1:7379)",
+       "Address for clients; ports +2000 and +10000 are used too (default 127.0.0.1:7379)",
        store<&Options::listen, parse_address>},
       {"advertise", Kind::text, "HOST:PORT",
        "Address at which others reach this node (default: that of --listen)",

@@ -25,7 +25,7 @@ ClientLoop::ClientLoop(asio::io_context& io, SessionHost sessions, const ClientS
       review_timer_(io),
       drain_timer_(io) {}
 
-void ClientLoop::serve(ClientConnection::Socket socket) {
+void ClientLoop::serve(ClientConnection::Socket socket, bool cluster_aware) {
   error_code error;
   socket.non_blocking(true, error);
   if (!error) socket.set_option(asio::ip::tcp::no_delay(true), error);
@@ -37,6 +37,7 @@ void ClientLoop::serve(ClientConnection::Socket socket) {
   setsockopt(socket.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kUnsentKernelBytes,
              sizeof kUnsentKernelBytes);
   const auto connection = std::make_shared<ClientConnection>(shared_from_this(), std::move(socket));
+  connection->introduce(cluster_aware);
   connections_.insert(connection);
   if (sessions.counts->open_sessions <= sessions.max_connections) return connection->pump();
   connection->stop(

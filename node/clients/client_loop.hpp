@@ -15,7 +15,7 @@ class ClientLoop final : public ConnectionHost, public std::enable_shared_from_t
   ClientLoop(boost::asio::io_context& io, SessionHost sessions, const ClientSettings& settings);
 
   void review_later();
-  void serve(ClientConnection::Socket socket);
+  void serve(ClientConnection::Socket socket, bool cluster_aware);
 
   // As ClientServer::drain.
   void drain(Task done);

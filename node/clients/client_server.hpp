@@ -51,6 +51,9 @@ class ClientServer {
 
   std::uint16_t port() const;
 
+  // Opens a second port, which shares the first one's limits. Throws likewise.
+  void admit_cluster_clients(const std::string& ip, std::uint16_t port);
+
   // Stops accepting and starting commands, sends the replies in flight and closes. `done` runs
   // from the event loop, within the drain time even if a client does not read. Call it once.
   void drain(Task done);

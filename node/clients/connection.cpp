@@ -1,5 +1,6 @@
 #include "node/clients/connection.hpp"
 
+#include <fmt/core.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
@@ -19,6 +20,20 @@ constexpr Duration kLingerPoll = 50ms;
 ClientConnection::ClientConnection(std::shared_ptr<ConnectionHost> host, Socket socket)
     : host_(std::move(host)), socket_(std::move(socket)), linger_timer_(host_->io) {
   session_.emplace(host_->sessions, [this] { pump_later(); });
+}
+
+void ClientConnection::introduce(bool cluster_aware) {
+  if (!session_) return;
+  error_code gone;
+  const auto peer = socket_.remote_endpoint(gone);
+  const std::string ip = peer.address().to_string();
+  session_->introduce(
+      {fmt::format("{}:{}", peer.address().is_v6() ? "[" + ip + "]" : ip, peer.port()),
+       cluster_aware, [&io = host_->io, weak = weak_from_this()] {
+         asio::post(io, [weak] {
+           if (const auto self = weak.lock()) self->stop();
+         });
+       }});
 }
 
 void ClientConnection::pump() {

@@ -43,6 +43,9 @@ class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
   // `socket` does not block.
   ClientConnection(std::shared_ptr<ConnectionHost> host, Socket socket);
 
+  // Call once, before any other.
+  void introduce(bool cluster_aware);
+
   void pump();
 
   // Answers the commands that have started, then closes.

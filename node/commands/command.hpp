@@ -28,6 +28,8 @@ struct ConnectionState {
   bool authenticated = false;
   bool in_multi = false;
   bool quit = false;
+  bool cluster_aware = false;  // It came to the port for such clients.
+  bool no_evict = false;
 };
 
 // A command is one of these. In each, args[0] is its name, and the arity has been checked.
@@ -40,7 +42,8 @@ using KeyHandler = void(Keys& keys, const Request& args, Reply& reply);
 using ConnectionHandler = void(ConnectionState& connection, const Request& args, Reply& reply);
 
 // Likewise, but passes its encoded reply to `done`, now or later.
-using NodeHandler = void(Backend& backend, const Request& args, Callback<std::string> done);
+using NodeHandler = void(ConnectionState& connection, const Request& args,
+                         Callback<std::string> done);
 
 enum CommandFlag : std::uint16_t {
   kWrites = 1U << 0U,

@@ -4,6 +4,7 @@
 #include "node/commands/command.hpp"
 #include "node/commands/families/tables.hpp"
 #include "node/commands/handlers.hpp"
+#include "node/commands/server_table.hpp"
 
 namespace gyre {
 namespace {
@@ -16,25 +17,6 @@ constexpr std::size_t kExcerptBytes = 128;
 constexpr ConnectionHandler* kNoHandler = nullptr;
 
 // clang-format off
-constexpr Command kClient[] = {
-  {"client|getname", 2, 0, kNoKey, run::client_getname, "Gives the connection's name."},
-  {"client|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
-  {"client|id", 2, 0, kNoKey, run::client_id, "Gives the connection's number on this node."},
-  {"client|setinfo", 4, 0, kNoKey, run::client_setinfo, "Announces the client's library."},
-  {"client|setname", 3, 0, kNoKey, run::client_setname, "Names the connection."},
-};
-
-constexpr Command kConnection[] = {
-  {"auth", -2, kBeforeAuth, kNoKey, run::auth, "Presents the password."},
-  {"client", -2, 0, kNoKey, kNoHandler, "Describes the connection.", kClient},
-  {"echo", 2, 0, kNoKey, run::echo, "Answers with its argument."},
-  {"hello", -1, kBeforeAuth, kNoKey, run::hello, "Chooses RESP2 or RESP3."},
-  {"ping", -1, 0, kNoKey, run::ping, "Answers PONG, or with its argument."},
-  {"quit", -1, kBeforeAuth | kInMulti, kNoKey, run::quit, "Closes the connection."},
-  {"reset", 1, kBeforeAuth | kInMulti, kNoKey, run::reset, "Makes the connection like a new one."},
-  {"select", 2, 0, kNoKey, run::select, "Chooses a keyspace by its number."},
-};
-
 constexpr Command kTransactions[] = {
   {"discard", 1, kInMulti, kNoKey, run::discard, "Ends a refused transaction."},
   {"exec", 1, kInMulti, kNoKey, run::exec, "Ends a refused transaction, with an error."},
@@ -47,6 +29,7 @@ constexpr Command kCommand[] = {
   {"command|getkeys", -3, 0, kNoKey, run::command_getkeys, "Picks the keys out of a command."},
   {"command|help", 2, 0, kNoKey, run::help, "Lists the subcommands."},
   {"command|info", -2, 0, kNoKey, run::command_info, "Gives the arity and keys of commands."},
+  {"command|list", 2, 0, kNoKey, run::command_list, "Names the commands."},
 };
 
 constexpr Command kConfig[] = {
@@ -59,6 +42,7 @@ constexpr Command kServer[] = {
   {"config", -2, 0, kNoKey, kNoHandler, "Describes Gyre in Redis's settings.", kConfig},
   {"gyre.admin", -2, kAdmin, kNoKey, run::admin, "Serves the gyre tool, in JSON."},
   {"info", -1, 0, kNoKey, run::info, "Describes this node."},
+  {"time", 1, 0, kNoKey, run::cluster_time, "Gives the cluster's time, by which keys expire."},
 };
 
 const CommandGroup kTable[] = {
@@ -69,7 +53,9 @@ const CommandGroup kTable[] = {
   {"set", sets::table()},
   {"sorted-set", sorted_sets::table()},
   {"generic", generic::table()},
-  {"connection", kConnection},
+  {"keyspace", run::kKeyspace},
+  {"connection", run::kConnection},
+  {"cluster", run::kCluster},
   {"transactions", kTransactions},
   {"server", kServer},
 };

@@ -62,7 +62,7 @@ void describe_server(const ConnectionState& connection, Reply& reply) {
   reply.bulk("id");
   reply.integer(static_cast<std::int64_t>(connection.id));
   reply.bulk("mode");
-  reply.bulk("standalone");
+  reply.bulk(connection.cluster_aware ? "cluster" : "standalone");
   reply.bulk("role");
   reply.bulk("master");
   reply.bulk("modules");
@@ -150,6 +150,7 @@ void reset(ConnectionState& connection, const Request& /*args*/, Reply& reply) {
   connection.name.clear();
   connection.authenticated = !connection.host.password;
   connection.in_multi = false;
+  connection.no_evict = false;
   reply.status("RESET");
 }
 
@@ -187,12 +188,15 @@ void client_setname(ConnectionState& connection, const Request& args, Reply& rep
   reply.ok();
 }
 
-// No command reports these attributes, so they are checked and not kept.
-void client_setinfo(ConnectionState& /*connection*/, const Request& args, Reply& reply) {
+void client_setinfo(ConnectionState& connection, const Request& args, Reply& reply) {
   if (!is_keyword(args[2], "lib-name") && !is_keyword(args[2], "lib-ver")) {
     return reply.error(fmt::format("ERR Unrecognized option '{}'", excerpt(args[2])));
   }
-  if (check_name(args[2], args[3], reply)) reply.ok();
+  if (!check_name(args[2], args[3], reply)) return;
+  connection.host.counts->directory.edit(connection.id, [&](ClientDirectory::Card& card) {
+    (is_keyword(args[2], "lib-name") ? card.library : card.library_version) = args[3];
+  });
+  reply.ok();
 }
 
 }  // namespace gyre::commands

@@ -111,11 +111,12 @@ void Pipeline::end_wait() {
   if (blocking_) blocking_->cancel();
 }
 
-void Pipeline::start_on_node(NodeHandler& handler, const Request& args, std::size_t claimed) {
+void Pipeline::start_on_node(NodeHandler& handler, ConnectionState& connection, const Request& args,
+                             std::size_t claimed) {
   INVARIANT(empty());
   add_slot(args.bytes(), claimed).writes = true;
   alone_ = true;
-  handler(backend_, args, [weak = weak_from_this()](std::string reply) {
+  handler(connection, args, [weak = weak_from_this()](std::string reply) {
     if (const auto self = weak.lock()) {
       self->finish_alone(std::move(reply));
       self->account_.wake();

@@ -45,7 +45,8 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   // These run alone: they need an empty pipeline, and leave no room until they are answered.
   void start_fan_out(Invocation invocation, std::size_t claimed);
   void start_blocking(Invocation invocation, std::size_t claimed);
-  void start_on_node(NodeHandler& handler, const Request& args, std::size_t claimed);
+  void start_on_node(NodeHandler& handler, ConnectionState& connection, const Request& args,
+                     std::size_t claimed);
 
   // Whether a blocking pop is under way, and whether it has found that it must wait.
   bool is_blocking() const { return blocking_ != nullptr; }

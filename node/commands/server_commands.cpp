@@ -1,12 +1,14 @@
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "node/commands/glob.hpp"
 #include "node/commands/handlers.hpp"
+#include "node/commands/server_handlers.hpp"
 #include "node/commands/session.hpp"
+#include "node/runtime/cluster_port.hpp"
 #include "node/version.hpp"
 
 namespace gyre::commands {
@@ -100,9 +102,12 @@ bool any_argument(const Request& args, std::size_t first, const auto& matches) {
   return false;
 }
 
-bool matches_glob(std::string_view pattern, const char* name) {
-  return pattern.size() <= kKiB && pattern.find('\0') == std::string_view::npos &&
-         fnmatch(std::string(pattern).c_str(), name, FNM_CASEFOLD) == 0;
+bool names_setting(std::string_view pattern, const char* name) {
+  return pattern.size() <= kKiB && matches_glob(lower_case(pattern), name);
+}
+
+int port_of(const ConnectionState& connection) {
+  return connection.host.port + (connection.cluster_aware ? kClusterPortOffset : 0);
 }
 
 // Redis numbers its databases without gaps, so this counts up to the first.
@@ -130,6 +135,16 @@ void command_info(ConnectionState& /*connection*/, const Request& args, Reply& r
 
 void command_count(ConnectionState& /*connection*/, const Request& /*args*/, Reply& reply) {
   reply.integer(std::ssize(all_commands()));
+}
+
+void command_list(ConnectionState& /*connection*/, const Request& /*args*/, Reply& reply) {
+  std::vector<std::string_view> names;
+  for (const Command* command : all_commands()) {
+    names.push_back(command->name);
+    for (const auto& subcommand : command->subcommands) names.push_back(subcommand.name);
+  }
+  reply.array(names.size());
+  for (const auto name : names) reply.bulk(name);
 }
 
 void command_docs(ConnectionState& /*connection*/, const Request& args, Reply& reply) {
@@ -175,10 +190,13 @@ void info(ConnectionState& connection, const Request& args, Reply& reply) {
   SessionHost& host = connection.host;
   host.publish_counts();
   const ClientCounts& counts = *host.counts;
+  const Duration uptime = host.backend.now() - host.started;
   const std::pair<std::string_view, std::string> sections[] = {
-      {"Server", fmt::format("redis_version:{}\r\nserver_name:gyre\r\ngyre_version:{}\r\n"
-                             "redis_mode:standalone\r\ntcp_port:{}\r\n",
-                             kRedisVersion, kVersion, host.port)},
+      {"Server",
+       fmt::format("redis_version:{}\r\nserver_name:gyre\r\ngyre_version:{}\r\n"
+                   "redis_mode:{}\r\ntcp_port:{}\r\nuptime_in_seconds:{}\r\nuptime_in_days:{}\r\n",
+                   kRedisVersion, kVersion, connection.cluster_aware ? "cluster" : "standalone",
+                   port_of(connection), uptime / 1s, uptime / 24h)},
       {"Clients", fmt::format("connected_clients:{}\r\nmaxclients:{}\r\n",
                               counts.open_sessions.load(), host.max_connections)},
       {"Memory",
@@ -189,8 +207,8 @@ void info(ConnectionState& connection, const Request& args, Reply& reply) {
                             "evicted_clients:{}\r\n",
                             counts.total_sessions.load(), counts.total_commands.load(),
                             counts.evicted_sessions.load())},
-      {"Replication", "role:master\r\n"},
-      {"Cluster", "cluster_enabled:0\r\n"},
+      {"Replication", "role:master\r\nconnected_slaves:0\r\n"},
+      {"Cluster", fmt::format("cluster_enabled:{:d}\r\n", connection.cluster_aware)},
   };
   const auto asked_for = [&](std::string_view name) {
     return any_argument(args, 1, [&](std::string_view word) { return is_keyword(word, name); });
@@ -211,18 +229,20 @@ void config_get(ConnectionState& connection, const Request& args, Reply& reply) 
   std::vector<std::pair<const char*, std::string>> settings = {
       {"appendfsync", "always"},
       {"appendonly", "yes"},
+      {"cluster-enabled", connection.cluster_aware ? "yes" : "no"},
+      {"cluster-require-full-coverage", "no"},
       {"databases", std::to_string(count_databases(host.backend))},
       {"maxclients", std::to_string(host.max_connections)},
       {"maxmemory", "0"},
       {"maxmemory-policy", "noeviction"},
-      {"port", std::to_string(host.port)},
+      {"port", std::to_string(port_of(connection))},
       {"proto-max-bulk-len", std::to_string(kMaxValueBytes)},
       {"save", ""},
       {"timeout", "0"},
   };
   std::erase_if(settings, [&](const auto& setting) {
     return !any_argument(
-        args, 2, [&](std::string_view pattern) { return matches_glob(pattern, setting.first); });
+        args, 2, [&](std::string_view pattern) { return names_setting(pattern, setting.first); });
   });
   reply.map(settings.size());
   for (const auto& [name, value] : settings) {
@@ -231,15 +251,17 @@ void config_get(ConnectionState& connection, const Request& args, Reply& reply) 
   }
 }
 
-void admin(Backend& backend, const Request& args, Callback<std::string> done) {
+void admin(ConnectionState& connection, const Request& args, Callback<std::string> done) {
   std::vector<std::string> words;
   for (std::size_t i = 1; i < args.size(); ++i) words.emplace_back(args[i]);
-  backend.administer(words, [done = std::move(done)](const AdminReply& answer) mutable {
-    if (!answer.ok) return done(error_reply("ERR " + answer.text));
-    std::string out;
-    Reply(out, Protocol::resp2).bulk(answer.text);
-    done(std::move(out));
-  });
+  connection.host.backend.administer(words,
+                                     [done = std::move(done)](const AdminReply& answer) mutable {
+                                       if (!answer.ok)
+                                         return done(error_reply("ERR " + answer.text));
+                                       std::string out;
+                                       Reply(out, Protocol::resp2).bulk(answer.text);
+                                       done(std::move(out));
+                                     });
 }
 
 }  // namespace gyre::commands

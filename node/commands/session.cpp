@@ -1,5 +1,6 @@
 #include "node/commands/session.hpp"
 
+#include <absl/functional/function_ref.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "node/commands/intake.hpp"
 #include "node/commands/pipeline.hpp"
+#include "node/commands/server_handlers.hpp"
 
 namespace gyre {
 namespace {
@@ -40,9 +42,18 @@ class Session::Impl {
         account_(host.budget, std::move(wake)),
         pipeline_(std::make_shared<Pipeline>(host.backend, account_)) {
     ++host.counts->open_sessions;
+    edit_card([&](ClientDirectory::Card& card) { card.opened = host.backend.now(); });
   }
 
-  ~Impl() { --connection_.host.counts->open_sessions; }
+  ~Impl() {
+    --connection_.host.counts->open_sessions;
+    connection_.host.counts->directory.remove(connection_.id);
+  }
+
+  void introduce(ClientOrigin origin) {
+    connection_.cluster_aware = origin.cluster_aware;
+    edit_card([&](ClientDirectory::Card& card) { card.origin = std::move(origin); });
+  }
 
   void receive(std::string_view bytes) {
     note_progress(bytes.size());
@@ -78,6 +89,7 @@ class Session::Impl {
   }
 
   std::optional<std::string_view> review() {
+    if (connection_.no_evict) return std::nullopt;
     const bool must_read = output().size() != 0;
     const bool must_send = intake_.is_within_large_request() && wants_input();
     if (!must_read && !must_send) note_progress(kLeastProgressBytes);
@@ -129,6 +141,19 @@ class Session::Impl {
   bool asked_to_drain() const { return asked_to_drain_; }
 
  private:
+  void edit_card(absl::FunctionRef<void(ClientDirectory::Card&)> change) const {
+    connection_.host.counts->directory.edit(connection_.id, change);
+  }
+
+  void update_card() const {
+    edit_card([&](ClientDirectory::Card& card) {
+      card.name = connection_.name;
+      card.db = connection_.db;
+      card.protocol = connection_.protocol;
+      card.no_evict = connection_.no_evict;
+    });
+  }
+
   bool has_room() const {
     return pipeline_->has_room() &&
            (connection_.authenticated || output().size() < kMaxUnsentBytesBeforeAuth);
@@ -226,6 +251,15 @@ class Session::Impl {
       return pipeline_->answer(error_reply(kCrossSlotError));
     }
     runs_alone_ = runs_alone_ || command->has(kBlocks);
+    if (connection_.cluster_aware && command->keys.first != 0) redirect(*waiting_);
+  }
+
+  void redirect(const Invocation& invocation) {
+    const auto moved =
+        commands::redirection(connection_.host.backend, invocation.first_partition());
+    if (!moved) return;
+    drop_waiting();
+    pipeline_->answer(error_reply(*moved));
   }
 
   std::string objection(const Command& command, const Request& args) const {
@@ -252,10 +286,12 @@ class Session::Impl {
       // Only commands that change nothing have long replies, so this one may run again.
       if (!pipeline_->try_answer(out)) return false;
       drop_waiting();
+      update_card();
       stopped_ = connection_.quit;
     } else if (const auto* on_node = std::get_if<NodeHandler*>(&handler)) {
-      asked_to_drain_ = invocation.args.size() == 2 && is_keyword(invocation.args[1], "drain");
-      pipeline_->start_on_node(**on_node, invocation.args, waiting_claimed_);
+      asked_to_drain_ = invocation.command->has(kAdmin) && invocation.args.size() == 2 &&
+                        is_keyword(invocation.args[1], "drain");
+      pipeline_->start_on_node(**on_node, connection_, invocation.args, waiting_claimed_);
     } else if (invocation.command->has(kBlocks)) {
       pipeline_->start_blocking(std::move(invocation), waiting_claimed_);
     } else {
@@ -285,6 +321,10 @@ Session::Session(SessionHost& host, Task wake)
     : impl_(std::make_unique<Impl>(host, std::move(wake))) {}
 
 Session::~Session() = default;
+
+void Session::introduce(ClientOrigin origin) {
+  impl_->introduce(std::move(origin));
+}
 
 void Session::receive(std::string_view bytes) {
   impl_->receive(bytes);

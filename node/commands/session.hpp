@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "node/commands/budget.hpp"
+#include "node/commands/client_directory.hpp"
 #include "node/runtime/backend.hpp"
 #include "ring/support/callback.hpp"
 
@@ -23,6 +24,8 @@ struct ClientCounts {
   std::atomic<std::size_t> open_sessions = 0;
   std::atomic<std::uint64_t> total_sessions = 0;
   std::atomic<std::uint64_t> evicted_sessions = 0;
+  std::atomic<std::size_t> gathered_key_bytes = 0;  // By KEYS commands under way.
+  ClientDirectory directory;
 
   // As each thread last published them.
   std::atomic<std::uint64_t> total_commands = 0;
@@ -37,6 +40,8 @@ struct SessionHost {
   std::size_t max_connections = kMaxConnections;
   ClientBudget budget{};
   std::shared_ptr<ClientCounts> counts = std::make_shared<ClientCounts>();
+
+  Instant started = backend.now();
 
   // These change too often to be shared as they do.
   std::uint64_t unpublished_commands = 0;
@@ -73,6 +78,9 @@ class Session {
 
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
+
+  // Call before any input, or not at all.
+  void introduce(ClientOrigin origin);
 
   // Starts the commands that may start, and keeps the other bytes for later. Memory is bounded as
   // long as reads are begun only while wants_input().

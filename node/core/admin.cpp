@@ -1,6 +1,7 @@
 #include "node/core/admin.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "node/core/census.hpp"
 #include "node/core/changes.hpp"
 #include "node/core/node.hpp"
+#include "node/core/top_partitions.hpp"
 #include "node/repair/repair.hpp"
 #include "node/version.hpp"
 
@@ -81,6 +83,14 @@ void tablestats(AdminRequest& request) {
   });
 }
 
+void hottest(AdminRequest& request) {
+  unsigned seconds = 0;
+  if (!absl::SimpleAtoi(request.arguments[1], &seconds) || seconds < 1 || seconds > 600) {
+    throw Refused("hottest takes a keyspace, and from 1 to 600 seconds");
+  }
+  sample_partitions(request, keyspace_of(request).db, std::chrono::seconds(seconds));
+}
+
 void netstats(AdminRequest& request) {
   const Administered& node = request.node;
   const RepairCounts& counts = node.repair.counts();
@@ -147,7 +157,7 @@ struct Verb {
   void (*serve)(AdminRequest&);
 };
 
-constexpr std::array<Verb, 18> kVerbs{{
+constexpr std::array<Verb, 20> kVerbs{{
     {"status", 0, 1,
      [](AdminRequest& r) { r.done(success(status_report(view_of(r.node), keyspace_of(r)))); }},
     {"ring", 0, 1,
@@ -164,6 +174,8 @@ constexpr std::array<Verb, 18> kVerbs{{
      [](AdminRequest& r) { r.done(success(gossip_report(view_of(r.node).gossiper))); }},
     {"info", 0, 0, info},
     {"tablestats", 0, 1, tablestats},
+    {"hottest", 2, 2, hottest},
+    {"largest", 1, 1, [](AdminRequest& r) { weigh_partitions(r, keyspace_of(r).generation); }},
     {"netstats", 0, 0, netstats},
     {"repair", 1, 2, repair},
     {"compact", 0, 0, compact},

@@ -6,6 +6,8 @@
 
 #include "node/core/admin.hpp"
 #include "node/handoff/handoff.hpp"
+#include "node/keyspaces/keyspace_service.hpp"
+#include "node/keyspaces/lister.hpp"
 #include "node/repair/repair.hpp"
 #include "ring/support/invariant.hpp"
 #include "ring/support/overloaded.hpp"
@@ -107,12 +109,16 @@ class Node::Running final : public Backend,
                      words, std::move(done));
   }
 
+  WholeNode* whole_node() override { return &keyspaces_; }
+
  private:
   void dispatch(const Peer& from, unsigned its_shards, Message& message) {
     std::visit(Overloaded{
                    [&](ReplicaRequest&) { shards_.receive(from, its_shards, message); },
                    [&](ReplicaReply&) { shards_.receive(from, its_shards, message); },
-                   [&](SyncMessage& sync) { repair_.receive(from.id, sync); },
+                   [&](SyncMessage& sync) {
+                     if (!lister_.try_serve(from.id, sync)) repair_.receive(from.id, sync);
+                   },
                    [&](auto& other) { membership_.receive(from, other); },
                },
                message);
@@ -176,6 +182,8 @@ class Node::Running final : public Backend,
   Sync sync_;
   Handoff handoff_;
   Repair repair_;
+  KeyLister lister_{sync_};
+  KeyspaceService keyspaces_{sync_, membership_, *this};
   Instant started_ = context_.runtime.now();
 };
 

@@ -32,8 +32,8 @@ const std::vector<Layout>& layouts(const Topology& topology, const Keyspace& key
 
 double sync_progress(const Topology& topology, const NodeState& state) {
   if (topology.member(state.id) == nullptr) return 0;
-  if (!topology.ring().joint || state.synced_epoch == topology.epoch()) return 1;
-  return state.transfer.epoch == topology.epoch() ? state.transfer.permille / 1000.0 : 0;
+  if (!topology.ring().joint || state.synced_epoch == topology.ring().stage()) return 1;
+  return state.transfer.epoch == topology.ring().stage() ? state.transfer.permille / 1000.0 : 0;
 }
 
 template <typename Value>
@@ -153,7 +153,7 @@ Json change_report(const ClusterView& view) {
   if (course.is_settled()) return {};
   Pace pace;
   for (const auto& [id, share] : course.fetchers())
-    pace.add(view.gossiper.find(id), course.epoch());
+    pace.add(view.gossiper.find(id), view.topology.ring().stage());
   if (!view.topology.ring().joint) pace.seconds_left.reset();
   Json report{{"running", view.topology.ring().joint || course.is_aborting()}};
   report.update(pace.report(course.progress(), course.explain_stall()));
@@ -164,7 +164,7 @@ Json handoff_report(const ClusterView& view) {
   const NodeState& self = view.gossiper.self();
   if (!view.course.fetchers().contains(self.id)) return {};
   Pace pace;
-  pace.add(&self, view.course.epoch());
+  pace.add(&self, view.topology.ring().stage());
   return pace.report(sync_progress(view.topology, self),
                      explain_transfer_stall(self, view.gossiper));
 }

@@ -44,7 +44,7 @@ Filler::Filler(Sync& sync, Throttle& throttle, Task done)
   const Standing& standing = sync_.context.standing;
   sizer_.emplace(
       sync_, stretches_to_sync(*standing.topology, standing.number),
-      [this, epoch = standing.epoch()](std::vector<Piece> stretches) {
+      [this, epoch = standing.stage()](std::vector<Piece> stretches) {
         load_checkpoint(
             sync_.context.store, epoch,
             scope_.bind([this, stretches = std::move(stretches)](const Checkpoint& checkpoint) {
@@ -138,7 +138,7 @@ std::uint32_t Filler::page_bytes() const {
 
 void Filler::save_checkpoint() {
   Checkpoint checkpoint{
-      .epoch = sync_.context.standing.epoch(),
+      .epoch = sync_.context.standing.stage(),
       .untouched = waiting_.empty() ? span_of_all_data().end : waiting_.front().span.begin,
       .received_bytes = received_bytes_,
       .record_bytes = record_bytes_};
@@ -156,7 +156,7 @@ double Filler::recent_bytes() const {
 
 Transfer Filler::progress() const {
   const Instant now = runtime_.now();
-  Transfer transfer{.epoch = sync_.context.standing.epoch(), .received_bytes = received_bytes_};
+  Transfer transfer{.epoch = sync_.context.standing.stage(), .received_bytes = received_bytes_};
   if (total_bytes_ > 0) {
     double left = 0;
     for (const auto& worker : workers_) left += worker.left.bytes();

@@ -26,20 +26,20 @@ void Handoff::on_ring_adopted() {
   fill_throttle_.reset();
   sweep_throttle_.reset();
   sync_.shards.set_moving(standing.topology->ring().joint);
-  if (marks_.wiped > marks_.synced && marks_.wiped != standing.epoch()) {
+  if (marks_.wiped > marks_.synced && marks_.wiped != standing.stage()) {
     context_.store.erase(kCheckpointKey);
   }
-  standing.gains_wiped = marks_.wiped == standing.epoch();
+  standing.gains_wiped = marks_.wiped == standing.stage();
   if (standing.topology->member(standing.id) == nullptr) return;
   // Also while it fills, for which it may need their room.
   remove_old_copies();
-  if (!standing.topology->ring().joint || marks_.synced == standing.epoch()) return;
+  if (!standing.topology->ring().joint || marks_.synced == standing.stage()) return;
   if (standing.gains_wiped) return begin_sync();
 
   // What is left there from an earlier time may be older than a deletion. The mark is synced before
   // the ranges open, or a restart would wipe what they had accepted.
   wiper_.emplace(sync_, sync_.zones.spans_gained(), [this](const KeySpan&) {
-    marks_.wiped = context_.standing.epoch();
+    marks_.wiped = context_.standing.stage();
     save_marks_then([this] {
       context_.standing.gains_wiped = true;
       sync_.shards.share_standing();
@@ -53,7 +53,7 @@ void Handoff::begin_sync() {
 }
 
 void Handoff::finish_sync() {
-  marks_.synced = context_.standing.epoch();
+  marks_.synced = context_.standing.stage();
   context_.store.erase(kCheckpointKey);
   save_marks_then([this] {
     synced_epoch_ = marks_.synced;
@@ -88,14 +88,14 @@ void Handoff::on_loss() {
 }
 
 void Handoff::save_marks_then(Task then) {
-  context_.store.when_synced(save(context_.store, marks_), [this, epoch = context_.standing.epoch(),
+  context_.store.when_synced(save(context_.store, marks_), [this, epoch = context_.standing.stage(),
                                                             then = std::move(then)]() mutable {
-    if (epoch == context_.standing.epoch()) then();
+    if (epoch == context_.standing.stage()) then();
   });
 }
 
 Transfer Handoff::progress() const {
-  const Epoch epoch = context_.standing.epoch();
+  const Epoch epoch = context_.standing.stage();
   Transfer transfer = filler_ ? filler_->progress() : Transfer{.epoch = epoch};
   if (synced_epoch_ == epoch) {
     return {.epoch = epoch, .permille = 1000, .received_bytes = transfer.received_bytes};

@@ -119,7 +119,7 @@ std::vector<NodeId> Course::written_off() const {
 
 bool Course::has_synced(NodeId node) const {
   const NodeState* state = gossiper_.find(node);
-  return state != nullptr && state->synced_epoch == epoch();
+  return state != nullptr && state->synced_epoch == ring().stage();
 }
 
 std::vector<NodeId> Course::absentees() const {
@@ -175,7 +175,7 @@ bool Course::is_worth_merging() const {
   if (agenda_.change.empty() || !wishes_.down.empty() || age() < kLeastTimeToMerge) return false;
   // Silence is no sign of slowness: in a large cluster, progress takes a while to be heard of.
   const bool all_heard = std::ranges::all_of(fetchers_, [&](const auto& fetcher) {
-    return gossiper_.find(fetcher.first)->transfer.epoch == epoch();
+    return gossiper_.find(fetcher.first)->transfer.epoch == ring().stage();
   });
   if (!all_heard || progress() >= kMostProgressToMerge) return false;
   const Ring undone = undo_transition(ring());
@@ -190,7 +190,7 @@ double Course::progress() const {
     const NodeState* state = gossiper_.find(id);
     if (has_synced(id)) {
       done += share;
-    } else if (state != nullptr && state->transfer.epoch == epoch()) {
+    } else if (state != nullptr && state->transfer.epoch == ring().stage()) {
       done += share * state->transfer.permille / 1000;
     }
   }

@@ -70,7 +70,7 @@ std::string Course::explain_stall() const {
   for (const auto& [id, share] : fetchers_) {
     if (has_synced(id)) continue;
     const NodeState& fetcher = *gossiper_.find(id);
-    if (fetcher.transfer.epoch == epoch() && fetcher.transfer.stall != Stall::none) {
+    if (fetcher.transfer.epoch == ring().stage() && fetcher.transfer.stall != Stall::none) {
       return explain_transfer_stall(fetcher, gossiper_);
     }
   }

@@ -89,6 +89,7 @@ bool Membership::admit(const Envelope& envelope) {
     gossiper_->note_epoch({envelope.from, envelope.from_address}, envelope.epoch,
                           context_.runtime.now());
   }
+  flusher_->hear(envelope.from, envelope.epoch);
   if (removed() && envelope.epoch >= removed_in_) know_of_removal_.insert(envelope.from);
   return true;
 }
@@ -172,6 +173,7 @@ void Membership::enter_cluster(ClusterId cluster) {
   GossipHost& host = *this;
   gossiper_.emplace(self_, seeds_, std::exchange(remembered_, {}), host, context_.runtime.random());
   driver_.emplace(context_, *gossiper_, vote_);
+  flusher_.emplace(context_, *gossiper_, vote_, *driver_);
   petitions_.emplace(context_, *gossiper_);
   repeat(context_.runtime, GossipSettings().interval, [this] {
     gossiper_->tick(context_.runtime.now(), context_.runtime.wall_time());
@@ -215,6 +217,8 @@ void Membership::take_up(Ring ring) {
     if (conflict) return fail(*conflict);
   }
   const ClusterId cluster = ring.cluster;
+  const bool flushed = standing.topology && standing.topology->ring().members == ring.members &&
+                       standing.topology->ring().keyspaces != ring.keyspaces;
   standing.topology = std::make_shared<const Topology>(std::move(ring));
   if (const Member* self = standing.topology->member(standing.id)) standing.number = self->number;
   discovery_.settle(cluster);
@@ -223,8 +227,13 @@ void Membership::take_up(Ring ring) {
   follow_profile(standing.topology->ring());
   publish_load(context_.store.approximate_bytes());
   contacts_stale_ = true;
-  log_ring();
+  if (flushed) {
+    context_.runtime.log(Severity::info, fmt::format("ring epoch {}: a flush", standing.epoch()));
+  } else {
+    log_ring();
+  }
   host_.on_ring_adopted();
+  flusher_->hear(standing.id, standing.epoch());
   announce();
 }
 
@@ -273,7 +282,7 @@ void Membership::log_ring() const {
   } else if (const auto lost = std::ranges::count_if(ring.members, &Member::lost); lost > 0) {
     line += fmt::format(", of which {} are declared lost", lost);
   } else if (ring.epoch > 1 && ring.epoch != ring.committed) {
-    line += "; a change was taken back";
+    line += "; a change was taken back, or a keyspace flushed";
   }
   if (removed()) line += "; this node is out";
   context_.runtime.log(Severity::info, line);
@@ -287,7 +296,7 @@ void Membership::on_node_changed(const NodeState& state) {
     host_.on_stream_limit(state.stream_limit.bytes_per_second);
     publish_identity();
   }
-  if (context_.standing.topology && state.synced_epoch == context_.standing.epoch()) nudge_driver();
+  if (context_.standing.topology && state.synced_epoch == context_.standing.stage()) nudge_driver();
   if (state.down) context_.messenger.mark_late(state.id);
   if (state.down ? !down_.insert(state.id).second : down_.erase(state.id) == 0) return;
   context_.runtime.log(

@@ -7,6 +7,7 @@
 
 #include "gossip/discovery.hpp"
 #include "node/membership/driver.hpp"
+#include "node/membership/flusher.hpp"
 #include "node/membership/identity.hpp"
 #include "node/membership/petitions.hpp"
 #include "node/wire/frame.hpp"
@@ -57,6 +58,11 @@ class Membership final : private GossipHost, private DiscoveryHost {
   void request(const std::vector<ChangeRequest>& requests, Task done);
   void set_stream_limit(std::uint64_t bytes_per_second, Task done);
 
+  // As Flusher::flush.
+  void flush(std::optional<std::uint32_t> db, Callback<Outcome, std::string> done) {
+    flusher_->flush(db, std::move(done));
+  }
+
   // Only once there is a ring.
   const Course& course() { return driver_->course(); }
 
@@ -102,6 +108,7 @@ class Membership final : private GossipHost, private DiscoveryHost {
   RingVote vote_;
   std::optional<Gossiper> gossiper_;
   std::optional<Driver> driver_;
+  std::optional<Flusher> flusher_;
   bool nudge_deferred_ = false;
   std::optional<Petitions> petitions_;
   std::optional<Instant> replaced_up_since_;

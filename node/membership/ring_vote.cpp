@@ -106,6 +106,11 @@ void RingVote::propose(Ring next, std::vector<NodeId> written_off) {
   ask(RingPrepare{attempt_->ballot});
 }
 
+void RingVote::propose_flush(Ring next, Task on_offer) {
+  propose(std::move(next));
+  if (attempt_) attempt_->on_offer = std::move(on_offer);
+}
+
 void RingVote::ask(VoteMessage request) {
   ReplicaSet voters;
   for (const auto& member : context_.standing.topology->ring().members) {
@@ -164,6 +169,7 @@ void RingVote::handle(NodeId from, RingPromise& promise) {
     return;
   }
   attempt_->accepting = true;
+  if (attempt_->on_offer && attempt_->inherited_from == Ballot()) attempt_->on_offer();
   ask(RingAccept{attempt_->ballot, attempt_->ring});
 }
 

@@ -32,7 +32,16 @@ class RingVote {
   void propose(Ring next, std::vector<NodeId> written_off = {});
 
   // Gives up the attempt. If any voter has accepted its ring, so has this one: see unfinished().
-  void withdraw() { attempt_.reset(); }
+  void withdraw() {
+    if (attempt_ && !attempt_->on_offer) attempt_.reset();
+  }
+
+  // Likewise for a flush, whose attempt withdraw() leaves alone. `on_offer` runs if the voters have
+  // nothing else to finish, just before they are asked to accept `next`.
+  void propose_flush(Ring next, Task on_offer);
+  void withdraw_flush() {
+    if (attempt_ && attempt_->on_offer) attempt_.reset();
+  }
 
   // Whether a ring may yet be chosen with no further request, as far as this node is involved.
   bool is_open() const { return has_unfinished() || (attempt_ && is_current(attempt_->ballot)); }
@@ -64,6 +73,7 @@ class RingVote {
     Quorum quorum;
     Epoch leap = 0;
     std::set<NodeId> promisers;
+    Task on_offer;
   };
 
   void handle(NodeId from, const RingPrepare& prepare);

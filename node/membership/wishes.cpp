@@ -11,7 +11,8 @@ bool is_open(const ChangeRequest& request, const Ring& ring, const Member* subje
   if (request.made_in < ring.aborted && request.kind != Kind::lose) return false;
   if (request.kind != Kind::abort) return subject != nullptr && !subject->lost;
   // The one epoch more lets it catch a change that was just beginning, or being set aside.
-  return request.made_in >= ring.committed && ring.epoch - request.made_in <= 1;
+  return request.made_in >= ring.committed && request.made_in <= ring.epoch &&
+         ring.stage() <= request.made_in + 1;
 }
 
 Refutation::Refutation(std::span<const ChangeRequest> requests, const Gossiper& gossiper)

@@ -102,6 +102,9 @@ Message Round::request_to_look(std::vector<std::string> rows, Wants wants) const
 }
 
 void Round::look(Phase phase) {
+  if (context_.standing.topology->keyspace(partition_.keyspace()) == nullptr) {
+    return abandon(queue_.size(), Outcome::not_applied, "its keyspace was flushed meanwhile");
+  }
   keep_further_names();
   open_request(phase, bytes_to_fetch());
   if (phase == Phase::preparing) ballot_ = context_.standing.fresh_ballot();

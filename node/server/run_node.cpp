@@ -111,13 +111,16 @@ class Server final : private NodeHost {
     if (threads.empty()) threads.push_back({io_, node_.backend()});
     clients_.emplace(io_, exposure_.listen_ip, options_.listen.port, threads,
                      secrets ? std::optional(secrets->password) : std::nullopt);
+    clients_->admit_cluster_clients(exposure_.listen_ip, options_.listen.cluster_port());
     outgoing_.network.emplace(
         io_, exposure_.listen_ip, options_.listen.peer_port(),
         secrets ? std::optional(secrets->peer_keys) : std::nullopt,
         [this](std::string_view frame) { node_.receive(frame); }, workers_.size());
     for (auto& worker : workers_) worker.open_links(*outgoing_.network);
-    spdlog::info("listening on {} for clients and on port {} for other nodes",
-                 options_.listen.text(), options_.listen.peer_port());
+    spdlog::info(
+        "listening on {} for clients, on port {} for cluster-aware ones and on port {} for other "
+        "nodes",
+        options_.listen.text(), options_.listen.cluster_port(), options_.listen.peer_port());
   }
 
   void on_departed(Parting parting) override {

@@ -73,6 +73,15 @@ Callback<Task> Outpost::way_to_main() {
   return [this](Task task) { worker_.post_to_main(std::move(task)); };
 }
 
+template <typename Result>
+Callback<Result> Outpost::way_back(Callback<Result> done) {
+  return [this, done = std::move(done)](Result result) mutable {
+    worker_.post([done = std::move(done), result = std::move(result)]() mutable {
+      done(std::move(result));
+    });
+  };
+}
+
 void Outpost::prepare_to_hold() {
   if (!std::exchange(pause_requested_, true)) worker_.request_pause();
 }
@@ -115,7 +124,7 @@ void Outpost::brief(bool moving) {
   if (std::exchange(awaiting_report_, true)) return;
   const Context& main = base_.context;
   Briefing briefing{main.runtime.lately(), base_.host.cluster_time(), base_.host.obstacle(),
-                    base_.host.expelled()};
+                    base_.host.expelled(), base_.backend.whole_node()->slots()};
   worker_.post([this, moving, briefing = std::move(briefing), counter = main.standing.counter(),
                 tidings = main.messenger.tidings_since(tidings_revision_),
                 condition = store_.take_condition()]() mutable {
@@ -175,10 +184,13 @@ void Outpost::submit(std::uint32_t db, std::string_view partition,
 
 void Outpost::administer(const std::vector<std::string>& words, Callback<AdminReply> done) {
   worker_.post_to_main([this, words, done = std::move(done)]() mutable {
-    base_.backend.administer(words, [this, done = std::move(done)](AdminReply reply) mutable {
-      worker_.post(
-          [done = std::move(done), reply = std::move(reply)]() mutable { done(std::move(reply)); });
-    });
+    base_.backend.administer(words, way_back<AdminReply>(std::move(done)));
+  });
+}
+
+void Outpost::run(Job job, Callback<std::string> done) {
+  worker_.post_to_main([this, job = std::move(job), done = std::move(done)]() mutable {
+    base_.backend.whole_node()->run(std::move(job), way_back<std::string>(std::move(done)));
   });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "node/runtime/backend.hpp"
+#include "node/runtime/whole_node.hpp"
 #include "node/shards/courier.hpp"
 #include "node/shards/remote_store.hpp"
 #include "node/shards/shard.hpp"
@@ -18,7 +19,7 @@ namespace gyre {
 //
 // The main thread briefs it ten times a second. To change what must be the same everywhere, or to
 // work on its partitions, the main thread holds it: the worker pauses until the end of that turn.
-class Outpost final : public Backend, private ShardHost {
+class Outpost final : public Backend, private ShardHost, private WholeNode {
  public:
   // The main thread's parts.
   struct Base {
@@ -64,6 +65,7 @@ class Outpost final : public Backend, private ShardHost {
   void submit(std::uint32_t db, std::string_view partition,
               std::unique_ptr<Operation> operation) override;
   void administer(const std::vector<std::string>& words, Callback<AdminReply> done) override;
+  WholeNode* whole_node() override { return this; }
 
  private:
   class Guest;
@@ -84,6 +86,7 @@ class Outpost final : public Backend, private ShardHost {
     std::optional<WallTime> cluster_time;
     std::optional<std::string> obstacle = "this node is still starting";
     bool expelled = false;
+    std::shared_ptr<const SlotMap> slots;
   };
 
   std::optional<WallTime> cluster_time() const override;
@@ -92,7 +95,12 @@ class Outpost final : public Backend, private ShardHost {
   void on_missed(NodeId node, std::string record_key) override;
   void run_for_node(Task task) override;
 
+  std::shared_ptr<const SlotMap> slots() override { return briefing_.slots; }
+  void run(Job job, Callback<std::string> done) override;
+
   Callback<Task> way_to_main();
+  template <typename Result>
+  Callback<Result> way_back(Callback<Result> done);
   void receive(NodeId from, std::string_view messages);
 
   Base base_;

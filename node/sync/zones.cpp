@@ -11,6 +11,10 @@ bool same_members(const ReplicaSet& a, const ReplicaSet& b) {
 
 }  // namespace
 
+bool has_same_replicas(const Route& a, const Route& b) {
+  return same_members(a.current, b.current) && same_members(a.next, b.next);
+}
+
 std::vector<NodeId> ids_of(const Topology& topology, const ReplicaSet& members) {
   std::vector<NodeId> ids;
   ids.reserve(members.size());
@@ -23,8 +27,7 @@ Zones::Zones(const Topology& topology, MemberNumber member) {
     const auto routes = topology.routes(keyspace);
     for (auto first = routes.begin(); first != routes.end();) {
       const auto end = std::find_if(first + 1, routes.end(), [&](const Route& route) {
-        return !same_members(route.current, first->current) ||
-               !same_members(route.next, first->next);
+        return !has_same_replicas(route, *first);
       });
       if (first->held_by(member)) {
         zones_.push_back(

@@ -10,6 +10,8 @@ namespace gyre {
 
 std::vector<NodeId> ids_of(const Topology& topology, const ReplicaSet& members);
 
+bool has_same_replicas(const Route& a, const Route& b);
+
 // Adjacent routes of one keyspace that have the same replicas. All of those see the same zone.
 struct Zone {
   Generation keyspace{};

@@ -256,6 +256,7 @@ TEST_CASE("every command has help with an example, and wrong usage points to it"
                                        "gossipinfo",
                                        "getendpoints",
                                        "tablestats",
+                                       "toppartitions",
                                        "decommission",
                                        "removenode",
                                        "reweight",

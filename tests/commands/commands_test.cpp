@@ -204,7 +204,7 @@ TEST_CASE("connection commands") {
                   {"CLIENT GETNAME", "$2 me"},
                   {"CLIENT ID", ":1"},
                   {"CLIENT SETINFO lib-name x", "+OK"},
-                  {"CLIENT KILL", "-ERR unknown subcommand 'KILL'. Try CLIENT HELP."},
+                  {"CLIENT REPLY OFF", "-ERR unknown subcommand 'REPLY'. Try CLIENT HELP."},
                   {"CLIENT ID 1", "-ERR wrong number of arguments for 'client|id' command"},
                   {"CONFIG GET SAVE append*ly no", "%2 $10 appendonly $3 yes $4 save $0 "},
                   {"CONFIG GET databases", "%1 $9 databases $2 16"},

@@ -96,16 +96,17 @@ class Listener {
   bool listening_ = false;
 };
 
-// The first of `count` consecutive ports that are free, as are their peer ports. All lie below
+// The first of `count` consecutive ports that are free, as are their other ports. All lie below
 // Linux's ephemeral range, so no outgoing connection takes one while its node is down.
 inline std::uint16_t free_ports(unsigned count = 1) {
   constexpr unsigned kFirst = 12000;
-  constexpr unsigned kSpan = 5000;
+  constexpr unsigned kSpan = kClusterPortOffset;  // So no node's port is another's second.
   static unsigned next = static_cast<unsigned>(getpid()) * 211;  // Apart from other test programs.
   for (unsigned run = 0, tried = 0; tried < kSpan; ++tried) {
     const unsigned port = kFirst + next++ % kSpan;
     if (port == kFirst) run = 0;
-    run = Listener(port).listening() && Listener(port + kPeerPortOffset).listening() ? run + 1 : 0;
+    const auto is_free = [&](unsigned offset) { return Listener(port + offset).listening(); };
+    run = is_free(0) && is_free(kClusterPortOffset) && is_free(kPeerPortOffset) ? run + 1 : 0;
     if (run == count) return static_cast<std::uint16_t>(port + 1 - count);
   }
   throw std::runtime_error("no free loopback ports");
