@@ -35,6 +35,18 @@ class PythonClient:
         except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
             raise ClientError(repr(error)) from error
 
+    def collections(self, prefix):
+        """Fills one of each type, and gives what it then reads."""
+        client = self.client
+        client.hset(f"{prefix}.h", "f", "v")
+        client.lpush(f"{prefix}.l", "a", "b")
+        client.sadd(f"{prefix}.s", "m")
+        client.zadd(f"{prefix}.z", {"m": 1.5})
+        return [{f.decode(): v.decode() for f, v in client.hgetall(f"{prefix}.h").items()},
+                [item.decode() for item in client.lrange(f"{prefix}.l", 0, -1)],
+                [item.decode() for item in client.smembers(f"{prefix}.s")],
+                client.zscore(f"{prefix}.z", "m")]
+
     def scan(self, pattern):
         return [key.decode() for key in self.client.scan_iter(pattern)]
 
@@ -59,6 +71,9 @@ class NodeClient:
 
     def round_trip(self, keys):
         return self.call("roundTrip", keys)
+
+    def collections(self, prefix):
+        return self.call("collections", prefix)
 
     def scan(self, pattern):
         return self.call("scan", pattern)

@@ -7,6 +7,10 @@ const readline = require('node:readline');
 const [name, mode, port] = process.argv.slice(2);
 const library = require(name);
 const host = '127.0.0.1';
+const isIoredis = name.startsWith('ioredis');
+const patienceMs = 15000;
+
+const giveUp = () => new Promise((_, reject) => setTimeout(reject, patienceMs, 'no answer'));
 
 // Commands report their own failures.
 const quietly = (client) => client.on('error', () => {});
@@ -35,8 +39,22 @@ async function connectNodeRedis() {
 }
 
 async function main() {
-  const {client, pages} = await (name.startsWith('ioredis') ? connectIoredis() : connectNodeRedis());
+  const connect = isIoredis ? connectIoredis : connectNodeRedis;
+  let {client, pages} = await connect();
+  const call = (command, ...words) => client[isIoredis ? command.toLowerCase() : command](...words);
   const methods = {
+    async reconnect() {
+      ({client, pages} = await connect());
+      return null;
+    },
+    async collections(prefix) {
+      await call('HSET', `${prefix}.h`, 'f', 'v');
+      await call('LPUSH', `${prefix}.l`, ['a', 'b']);
+      await call('SADD', `${prefix}.s`, 'm');
+      await call('ZADD', `${prefix}.z`, isIoredis ? [1.5, 'm'] : {score: 1.5, value: 'm'});
+      return [await call('HGETALL', `${prefix}.h`), await call('LRANGE', `${prefix}.l`, 0, -1),
+              await call('SMEMBERS', `${prefix}.s`), +await call('ZSCORE', `${prefix}.z`, 'm')];
+    },
     async roundTrip(keys) {
       await Promise.all(keys.map((key) => client.set(key, key)));
       return Promise.all(keys.map((key) => client.get(key)));
@@ -51,7 +69,7 @@ async function main() {
   };
   for await (const line of readline.createInterface({input: process.stdin})) {
     const [method, argument] = JSON.parse(line);
-    const answer = await methods[method](argument)
+    const answer = await Promise.race([methods[method](argument), giveUp()])
         .then((result) => ({result}), (error) => ({error: String(error)}));
     console.log(JSON.stringify(answer));
   }

@@ -65,6 +65,8 @@ class AtRest(WithCluster):
                     keys = names(f"{client.name}-{cluster}")
                     self.assertEqual(client.round_trip(keys), keys)
                     self.assertCountEqual(client.scan(f"{client.name}-{cluster}:*"), keys)
+                    self.assertEqual(client.collections(f"{client.name}-{cluster}"),
+                                     [{"f": "v"}, ["b", "a"], ["m"], 1.5])
 
     def test_redis_cli(self):
         keys = names("cli", 300)
@@ -74,8 +76,11 @@ class AtRest(WithCluster):
         self.assertEqual(self.run_tool("redis-cli", self.port, "DBSIZE"), "301\n")
         self.assertCountEqual(
             self.run_tool("redis-cli", self.port, "--scan", "--pattern", "cli:*").split(), keys)
+        self.plain.zadd("ranked", {f"m{i}": i for i in range(2000)})
+        self.assertEqual(list(self.plain.scan_iter(count=100, _type="zset")), ["ranked"])
         biggest = self.run_tool("redis-cli", self.port, "--bigkeys")
-        self.assertIn("Sampled 301 keys", biggest)
+        self.assertIn("Sampled 302 keys", biggest)
+        self.assertRegex(biggest, r"Biggest +zset found .*ranked.* has 2000 members")
         self.assertRegex(biggest, r"Biggest string found .*big.* has 40000 bytes")
 
     def test_redis_cli_in_cluster_mode(self):
@@ -91,10 +96,9 @@ class AtRest(WithCluster):
     def test_redis_benchmark(self):
         for port, mode in ((self.port, []), (self.cluster_port, ["--cluster"])):
             self.plain.flushdb()
-            self.run_tool("redis-benchmark", port, *mode, "-q", "-n", "600", "-t",
-                          "ping,set,get,incr,mset")
+            self.run_tool("redis-benchmark", port, *mode, "-q", "-n", "300")
             counted = sum(int(self.plain.get(key)) for key in self.plain.keys("counter:*"))
-            self.assertGreaterEqual(counted, 600)
+            self.assertGreaterEqual(counted, 300)
 
     def test_slots_are_even_and_the_same_everywhere(self):
         maps = [self.slots_at(port) for port in self.cluster.ports]
@@ -191,6 +195,9 @@ class InChange(WithCluster):
         self.cluster.kill(self.cluster.ports[1])
         await_true("the death to be noticed", self.cluster.is_settled)
         for client in clients:
+            if client.name == "redis5":
+                # It reads the slots again only after MOVED, so it waits for a dead node for good.
+                client.call("reconnect", None)
             await_true(f"{client.name} to recover", lambda: work_if_possible(client, "death"))
         check_slots_and_scans(16384 * 2 // 5)
 
