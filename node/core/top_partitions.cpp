@@ -17,13 +17,13 @@ constexpr std::size_t kMostTallies = 2048;
 constexpr std::size_t kShownNameBytes = 200;
 constexpr std::size_t kWeighedPageBytes = std::size_t{512} << 10U;
 
-struct Tally {
+struct PartitionTally {
   std::string name;  // Only its start.
   std::uint64_t amount = 0;
   std::uint64_t records = 0;
 };
 
-using Ranking = std::vector<std::pair<std::uint64_t, Tally>>;  // With tokens.
+using Ranking = std::vector<std::pair<std::uint64_t, PartitionTally>>;  // With tokens.
 
 std::string name_start(std::string_view partition) {
   return std::string(partition.substr(0, kShownNameBytes + 1));
@@ -52,12 +52,12 @@ Json ranking_report(Ranking ranking, const char* amount) {
 
 // Misra and Gries's frequent items: a count falls short by at most one in kMostTallies of all.
 struct HotPartitions {
-  absl::flat_hash_map<std::uint64_t, Tally> tallies;
+  absl::flat_hash_map<std::uint64_t, PartitionTally> tallies;
   std::uint64_t commands = 0;
 
   void count(std::string_view partition) {
     ++commands;
-    Tally& tally = tallies[token_of(partition).value];
+    PartitionTally& tally = tallies[token_of(partition).value];
     if (tally.amount++ == 0) tally.name = name_start(partition);
     if (tallies.size() <= kMostTallies) return;
     for (auto at = tallies.begin(); at != tallies.end();) {
@@ -78,7 +78,7 @@ void weigh_from(Store& store, const KeySpan& span, Ranking ranking, Callback<Adm
                  if (ranking.empty() || ranking.back().first != partition->token().value) {
                    if (ranking.size() >= kMostTallies) keep_top(ranking);
                    ranking.emplace_back(partition->token().value,
-                                        Tally{name_start(partition->name())});
+                                        PartitionTally{name_start(partition->name())});
                  }
                  ranking.back().second.amount += key.size() + value.size();
                  ++ranking.back().second.records;

@@ -91,6 +91,49 @@ TEST_CASE("commands in flight end cleanly, and none that fails counts after the 
   CHECK(failed > 0);
 }
 
+TEST_CASE("a blocked pop waits on through a flush") {
+  SimCluster cluster({});
+  std::optional<std::string> popped;
+  cluster[1].send_commands({{"BLPOP", "queue", "0"}},
+                           [&](const std::vector<SimReply>& replies) { popped = replies[0].text; });
+  cluster.run_for(100ms);
+  REQUIRE(cluster.run(0, "FLUSHDB") == "OK");
+  cluster.run_for(100ms);
+  REQUIRE(cluster.run(2, "RPUSH queue job") == "1");
+  cluster.run_for(2s);
+  CHECK(popped.value_or("nothing") == "queue,job");
+}
+
+TEST_CASE("on a bad network and through power cuts, a flush's reply tells what it did") {
+  SimCluster cluster({.seed = GENERATE(range(1U, 7U)), .nodes = 4, .keyspaces = 1});
+  Random& random = cluster.scheduler().random();
+  cluster.network().loss = cluster.network().duplication = cluster.network().straggling = 0.1;
+  const auto any_node = [&] { return static_cast<int>(random.below(4)); };
+  const auto insist = [&](const std::string& command) {
+    std::string reply;
+    do {
+      reply = cluster.run(any_node(), command);
+    } while (reply.starts_with("TRYAGAIN") || reply.starts_with("ERR outcome unknown"));
+    return reply;
+  };
+  int flushed = 0;
+  for (int turn = 0; turn < 8; ++turn) {
+    REQUIRE(insist("SET k v") == "OK");
+    const auto pending = cluster.begin(turn % 4, "FLUSHDB");
+    cluster.run_for(random.between(0ms, 20ms));
+    cluster.restart((turn + 1 + static_cast<int>(random.below(3))) % 4);
+    const std::string reply = cluster.await(pending);
+    if (reply == "OK") {
+      ++flushed;
+      CHECK(insist("GET k") == "(nil)");
+    }
+    // One in doubt is finished or forgotten by then.
+    cluster.run_for(reply == "OK" ? 100ms : 20s);
+    if (reply.starts_with("TRYAGAIN")) CHECK(insist("GET k") == "v");
+  }
+  CHECK(flushed >= 4);
+}
+
 TEST_CASE("a join keeps its progress through a stream of flushes") {
   SimCluster cluster({.seed = GENERATE(1U, 2U), .racks = 1, .keyspaces = 2});
   fill(cluster, 1000, 1000);

@@ -96,23 +96,20 @@ TEST_CASE("a step is short within a large hash tag, and reads little of large va
   CHECK(netstat(cluster, "sent_bytes") - sent_before < 500'000);
 
   cluster.run(0, "FLUSHDB");
-  cluster.run_all(0, {{"SET", "large", large}, {"SET", "{large}a", "v"}});
+  Words members{"RPUSH", "{large}list"};
+  members.resize(500, std::string(2000, 'm'));
+  cluster.run_all(0, {{"SET", "large", large}, members, {"SET", "{large}a", "v"}});
   cluster.run_for(5s);
   const auto read_before = cluster[0].scanned_bytes();
-  CHECK(cluster.run(0, "DBSIZE") == "2");
+  CHECK(cluster.run(0, "DBSIZE") == "3");
   CHECK(cluster[0].scanned_bytes() - read_before < large.size() / 8);
+  CHECK(Scanning{" TYPE list"}.run(cluster, {1}) == KeyBag{"{large}list"});
 }
 
 TEST_CASE("hash tags that share a bucket of the cursor are each scanned once") {
-  std::map<std::uint64_t, std::string> tags;
-  std::string first;
-  std::string second;
-  for (int i = 0; first.empty(); ++i) {
-    second = std::to_string(i);
-    const auto [known, is_new] =
-        tags.try_emplace(token_of(second).value >> (64 - cursor::kBucketBits), second);
-    if (!is_new) first = known->second;
-  }
+  const std::string first = "245369";
+  const std::string second = "291740";
+  REQUIRE((token_of(first).value ^ token_of(second).value) >> (64 - cursor::kBucketBits) == 0);
   SimCluster cluster({});
   KeyBag keys{first, second};
   for (int i = 0; i < 200; ++i)
@@ -159,6 +156,33 @@ TEST_CASE("a scan leaves out a key whose write was never chosen") {
   cluster[0].start();
 
   CHECK(cluster.run(1, "KEYS *") == "{tag}kept");
+}
+
+TEST_CASE("a scan finds a key that moves from heads to rows between two replicas' answers") {
+  SimCluster cluster({});
+  const auto misses_rows = [](int to, const Message& message) {
+    return to == 1 && is<ReplicaRequest, Commit>(message);
+  };
+  suspend_repair(cluster, [&](int to, const Message& message) {
+    return misses_rows(to, message) || (to == 2 && std::holds_alternative<ReplicaRequest>(message));
+  });
+  REQUIRE(cluster.run(0, "SET {tag}moving v") == "OK");
+
+  // Node 2 answers before it has the row, and node 1 after its head has dropped the change.
+  suspend_repair(cluster, [&](int to, const Message& message) {
+    return misses_rows(to, message) || (to != 2 && is_call<ListKeys>(message)) ||
+           (to == 1 && is<ReplicaRequest, Prepare>(message));
+  });
+  const auto keys = cluster.begin(2, "KEYS *moving");
+  cluster.run_for(5ms);
+  for (int i = 0; i < 4; ++i) REQUIRE(cluster.run(0, "INCR {tag}other") == std::to_string(i + 1));
+  cluster.run_for(20ms);
+  REQUIRE((stored(cluster[2], "{tag}moving") && !stored(cluster[1], "{tag}moving")));
+  cluster[0].cut_power();
+  cluster.network().deliver_dropped();
+  suspend_repair(cluster, misses_rows);
+
+  CHECK(cluster.await(keys) == "{tag}moving");
 }
 
 TEST_CASE("a scan during a join and a leave gives every key that existed throughout, once") {
