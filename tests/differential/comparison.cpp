@@ -1,5 +1,7 @@
 #include "tests/differential/comparison.hpp"
 
+#include <absl/strings/escaping.h>
+
 #include <algorithm>
 #include <chrono>
 #include <set>
@@ -32,8 +34,8 @@ void require_same(const std::string& ours, const std::string& theirs) {
   if (ours == theirs) return;
   const auto same = std::mismatch(ours.begin(), ours.end(), theirs.begin(), theirs.end()).first;
   const auto from = std::max<std::ptrdiff_t>(0, same - ours.begin() - 100);
-  throw std::runtime_error("Gyre:  " + ours.substr(from, 300) +
-                           "\nRedis: " + theirs.substr(from, 300));
+  throw std::runtime_error("Gyre:  " + absl::CHexEscape(ours.substr(from, 200)) +
+                           "\nRedis: " + absl::CHexEscape(theirs.substr(from, 200)));
 }
 
 void require(bool condition, const char* what) {
@@ -130,13 +132,21 @@ void Comparison::run(const Words& words) {
   }
 }
 
-// Where Redis itself leaves the result open.
+// Where Redis itself leaves the result open, or is wrong.
 std::string Comparison::excuse_before(const Words& words) {
   if (words.size() < 3) return {};
   if (words[0].ends_with("scan") && words[2] != "0" && words[2] != "x") return "a made-up cursor";
   if (words[0].starts_with("sort") && has_word(words, "by") &&
       redis_.call({"TYPE", words[1]}).text == "set") {
     return "a set left unsorted";
+  }
+  if (words[0] == "bitfield" && has_word(words, "sat")) {
+    for (std::size_t i = 2; i + 3 < words.size(); ++i) {
+      if (words[i] == "set" && words[i + 1].starts_with('i') &&
+          words[i + 3].starts_with("-92233")) {
+        return "an overflow in Redis's saturation";
+      }
+    }
   }
   if (words[0].find("lex") == std::string::npos && !has_word(words, "bylex")) return {};
   const auto score_at = [&](const char* index) {

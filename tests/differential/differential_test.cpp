@@ -20,7 +20,7 @@ std::string quoted(const Words& words) {
   return line.substr(0, 600);
 }
 
-// GYRE_SEED chooses the first seed. Each seed starts from nothing.
+// GYRE_SEED chooses the first seed. Each seed starts from nothing. GYRE_LOG shows the commands.
 void compare_until(std::uint64_t commands) {
   static constexpr std::array<std::size_t, 4> kPageBytes{48, 128, 512, kUsualTreePageBytes};
   const char* first_seed = std::getenv("GYRE_SEED");
@@ -36,7 +36,11 @@ void compare_until(std::uint64_t commands) {
                           excused);
     Words words;
     try {
-      for (std::uint64_t i = 0; i < kCommandsPerSeed; ++i) comparison.run(words = generator.next());
+      for (std::uint64_t i = 0; i < kCommandsPerSeed; ++i) {
+        words = generator.next();
+        if (std::getenv("GYRE_LOG") != nullptr) std::cout << quoted(words) << "\n";
+        comparison.run(words);
+      }
       words = {"(the final check)"};
       comparison.finish(CommandGenerator::keys());
     } catch (const std::runtime_error& difference) {

@@ -1,5 +1,9 @@
 #include "node/commands/tree/page.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "node/commands/page_size.hpp"
 #include "node/resp/request.hpp"
 #include "node/wire/varint.hpp"
 
@@ -16,28 +20,85 @@ constexpr std::uint64_t kHasSerial = 2;
 // So that no sum over a damaged page overflows.
 constexpr std::uint64_t kMaxTotal = std::uint64_t{1} << 48U;
 
-void decode_item(varint::Reader& reader, Item& item) {
-  item.key = reader.text();
-  const std::uint64_t header = reader.number();
-  const std::uint64_t size = header / 4;
-  if ((header & kHasSerial) != 0) item.serial = static_cast<std::uint32_t>(reader.number());
-  if ((header & kLiesOutside) == 0) {
-    item.value = reader.rest().substr(0, size);
-    if (item.value.size() != size) return reader.fail();
-    if (!reader.failed()) reader = varint::Reader(reader.rest().substr(size));
-    return;
+class PageReader {
+ public:
+  explicit PageReader(std::string_view bytes) : rest_(bytes) {}
+
+  bool is_whole() const { return !failed_ && rest_.empty(); }
+
+  // Most take one byte.
+  std::uint64_t number() {
+    if (rest_.empty() || static_cast<unsigned char>(rest_[0]) >= varint::kMore)
+      return long_number();
+    return static_cast<unsigned char>(bytes(1)[0]);
   }
-  item.outside_bytes = static_cast<std::uint32_t>(size);
-  item.first_row = reader.number();
-  if (size == 0 || size > kMaxValueBytes || item.first_row == 0) reader.fail();
+
+  std::string_view bytes(std::uint64_t size) {
+    failed_ = failed_ || size > rest_.size();
+    const auto taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  void read(Item& item) {
+    const char* begin = rest_.data();
+    item.key = bytes(number());
+    const std::uint64_t header = number();
+    const std::uint64_t size = header / 4;
+    if ((header & kHasSerial) != 0) item.serial = static_cast<std::uint32_t>(number());
+    if ((header & kLiesOutside) == 0) {
+      item.value = bytes(size);
+    } else {
+      item.outside_bytes = static_cast<std::uint32_t>(size);
+      item.first_row = number();
+      failed_ = failed_ || size == 0 || size > kMaxValueBytes || item.first_row == 0;
+    }
+    item.encoded = {begin, rest_.data()};
+  }
+
+  void read(Branch& branch) {
+    branch.key = bytes(number());
+    branch.row = number();
+    branch.totals = {number(), number(), number()};
+    const auto& [count, inside, outside] = branch.totals;
+    failed_ = failed_ || branch.row == 0 || count == 0 || (count | inside | outside) >= kMaxTotal;
+  }
+
+ private:
+  std::uint64_t long_number() {
+    varint::Reader reader(rest_);
+    const std::uint64_t number = reader.number();
+    failed_ = failed_ || reader.failed();
+    rest_.remove_prefix(rest_.size() - reader.rest().size());
+    return number;
+  }
+
+  std::string_view rest_;
+  bool failed_ = false;
+};
+
+void encode_item(const Item& item, std::string& out) {
+  const bool outside = item.outside_bytes != 0;
+  varint::put(out, item.key.size());
+  out.append(item.key);
+  varint::put(out, 4 * item.value_size() + (outside ? kLiesOutside : 0) +
+                       (item.serial != 0 ? kHasSerial : 0));
+  if (item.serial != 0) varint::put(out, item.serial);
+  outside ? varint::put(out, item.first_row) : void(out.append(item.value));
 }
 
-void decode_branch(varint::Reader& reader, Branch& branch) {
-  branch.key = reader.text();
-  branch.row = reader.number();
-  branch.totals = {reader.number(), reader.number(), reader.number()};
-  const auto& [count, bytes, outside_bytes] = branch.totals;
-  if (branch.row == 0 || count == 0 || (count | bytes | outside_bytes) >= kMaxTotal) reader.fail();
+// Items that still lie side by side where they were read are copied in one piece.
+void encode_items(const std::vector<Item>& items, std::string& out) {
+  std::string_view unchanged;
+  for (const Item& item : items) {
+    if (!item.encoded.empty() && item.encoded.data() == unchanged.data() + unchanged.size()) {
+      unchanged = {unchanged.data(), unchanged.size() + item.encoded.size()};
+      continue;
+    }
+    out.append(std::exchange(unchanged, item.encoded));
+    if (item.encoded.empty()) encode_item(item, out);
+  }
+  out.append(unchanged);
 }
 
 }  // namespace
@@ -68,7 +129,7 @@ std::size_t TreePage::bytes_at(std::size_t index) const {
 }
 
 std::unique_ptr<TreePage> decode_page(std::string_view bytes, unsigned height) {
-  varint::Reader reader(bytes);
+  PageReader reader(bytes);
   const std::uint64_t size = reader.number();
   if (size == 0 || size > bytes.size()) return nullptr;
   auto page = std::make_unique<TreePage>();
@@ -79,31 +140,17 @@ std::unique_ptr<TreePage> decode_page(std::string_view bytes, unsigned height) {
   } else {
     page->branches.resize(size);
   }
-  for (Item& item : page->items) decode_item(reader, item);
-  for (Branch& branch : page->branches) decode_branch(reader, branch);
-  if (reader.failed() || !reader.at_end()) return nullptr;
+  for (Item& item : page->items) reader.read(item);
+  for (Branch& branch : page->branches) reader.read(branch);
+  if (!reader.is_whole()) return nullptr;
   return page;
 }
 
 std::string encode_page(const TreePage& page) {
-  std::size_t likely_bytes = 8;
-  for (std::size_t i = 0; i < page.size(); ++i) likely_bytes += page.bytes_at(i) + 2;
   std::string out;
-  out.reserve(likely_bytes);
+  out.reserve(std::min(32 * page.size(), page_bytes()));
   varint::put(out, page.size());
-  for (const Item& item : page.items) {
-    const bool outside = item.outside_bytes != 0;
-    varint::put(out, item.key.size());
-    out.append(item.key);
-    varint::put(out, 4 * item.value_size() + (outside ? kLiesOutside : 0) +
-                         (item.serial != 0 ? kHasSerial : 0));
-    if (item.serial != 0) varint::put(out, item.serial);
-    if (outside) {
-      varint::put(out, item.first_row);
-    } else {
-      out.append(item.value);
-    }
-  }
+  encode_items(page.items, out);
   for (const Branch& branch : page.branches) {
     varint::put(out, branch.key.size());
     out.append(branch.key);

@@ -29,6 +29,7 @@ struct Item {
   std::uint64_t first_row = 0;  // Of a value that lies outside, once it is stored.
   std::uint32_t outside_bytes = 0;
   std::uint32_t serial = 0;  // Tells the order in which the fields of a small hash came.
+  std::string_view encoded;  // As it was stored, unless it has changed since.
 
   std::size_t value_size() const { return outside_bytes != 0 ? outside_bytes : value.size(); }
   Totals totals() const {

@@ -15,6 +15,7 @@ constexpr std::size_t kMaxItemKeyBytes = 8 + kMaxMemberBytes;
 void give_value(Item& item, std::string_view value) {
   item.value = value;
   item.first_row = 0;
+  item.encoded = {};
   item.outside_bytes = value.size() > page_bytes() / 2 ? value.size() : 0;
 }
 
