@@ -14,8 +14,8 @@ namespace {
 constexpr std::int64_t kClockSlackMs = 30'000;
 
 // Gyre's refusals of what Redis would do, after which nothing has changed.
-constexpr std::string_view kRefusals[] = {"CROSSSLOT", "ERR too big reply",
-                                          "ERR copying to another", "ERR SORT supports"};
+constexpr std::string_view kRefusals[] = {"CROSSSLOT", "ERR too big", "ERR copying to another",
+                                          "ERR SORT supports"};
 
 bool is_among(const std::string& name, std::string_view names) {
   return names.find(' ' + name + ' ') != std::string_view::npos;
@@ -140,6 +140,7 @@ std::string Comparison::excuse_before(const Words& words) {
       redis_.call({"TYPE", words[1]}).text == "set") {
     return "a set left unsorted";
   }
+  if (words[0] == "lpos" && has_word(words, "-9223372036854775808")) return "a rank of -2^63";
   if (words[0] == "bitfield" && has_word(words, "sat")) {
     for (std::size_t i = 2; i + 3 < words.size(); ++i) {
       if (words[i] == "set" && words[i + 1].starts_with('i') &&
@@ -163,8 +164,12 @@ void Comparison::compare(const Words& words, const ParsedReply& ours) {
     if (is_among(name, " spop srandmember hrandfield zrandmember "))
       return compare_random(words, ours);
   }
-  // Redis's SORT fails on the errno of an earlier command, unless a score is parsed in between.
-  if (name.starts_with("sort")) redis_.call({"ZADD", "absent", "XX", "0.5", "m"});
+  // Redis's SORT fails on an old errno: that of an earlier command, or of unpacking a sorted set
+  // with a tiny score. So that is unpacked first, and then a score is parsed.
+  if (name.starts_with("sort") && words.size() > 1) {
+    redis_.call({"SORT_RO", words[1], "ALPHA", "LIMIT", "0", "0"});
+    redis_.call({"ZADD", "absent", "XX", "0.5", "m"});
+  }
   auto theirs = redis_.call(words);
   if (theirs.is_error() || ours.is_error()) {
     if (ours.text == "ERR timeout is out of range" && theirs.text == "ERR timeout is negative")
