@@ -1,8 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 namespace gyre {
+
+// Matching may take the product of this and a name's length.
+inline constexpr std::size_t kMaxPatternBytes = 4096;
+inline constexpr std::string_view kLongPatternError = "ERR too big pattern: the limit is 4 KiB";
 
 // Redis's patterns, on bytes: *, ?, [a-c], [^a] and \ to escape. It takes at most the product of
 // the two lengths.

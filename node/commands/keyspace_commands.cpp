@@ -15,9 +15,6 @@ namespace {
 
 using Answer = Callback<std::string>;
 
-// Matching may take the product of this and a key's length.
-constexpr std::size_t kMaxPatternBytes = 4 * kKiB;
-
 // For the commands that take every step. A step gives fewer if it must.
 constexpr std::size_t kKeysPerStep = 4096;
 
@@ -32,11 +29,6 @@ void run_on_keyspaces(ConnectionState& connection, Answer done, WholeNode::Job j
 
 KeyQuery query_of(const ConnectionState& connection) {
   return {connection.db, connection.cluster_aware};
-}
-
-std::string long_pattern_error() {
-  return error_reply(
-      fmt::format("ERR too big pattern: the limit is {} KiB", kMaxPatternBytes / kKiB));
 }
 
 // Arrays, bulk strings and integers are the same in both protocols.
@@ -189,7 +181,7 @@ void scan_keys(ConnectionState& connection, const Request& args, Answer done) {
   KeyQuery query = query_of(connection);
   KeyFilter filter;
   if (const auto error = parse_key_scan(args, query, filter)) return done(error_reply(*error));
-  if (filter.pattern.size() > kMaxPatternBytes) return done(long_pattern_error());
+  if (filter.pattern.size() > kMaxPatternBytes) return done(error_reply(kLongPatternError));
   run_on_keyspaces(
       connection, std::move(done), [query, filter](Keyspaces& keyspaces, Answer answer) {
         keyspaces.scan(query, [filter, answer = std::move(answer)](FoundKeys found) mutable {
@@ -199,7 +191,7 @@ void scan_keys(ConnectionState& connection, const Request& args, Answer done) {
 }
 
 void list_keys(ConnectionState& connection, const Request& args, Answer done) {
-  if (args[1].size() > kMaxPatternBytes) return done(long_pattern_error());
+  if (args[1].size() > kMaxPatternBytes) return done(error_reply(kLongPatternError));
   start_sum(connection,
             std::make_unique<KeyNames>(KeyFilter{std::string(args[1])}, connection.host.counts),
             std::move(done));

@@ -96,7 +96,7 @@ void Pipeline::start_fan_out(Invocation invocation, std::size_t claimed) {
   fan_out_ = std::make_shared<FanOut>(backend_, account_, std::move(invocation));
 }
 
-void Pipeline::start_blocking(Invocation invocation, std::size_t claimed) {
+void Pipeline::start_blocking(const Invocation& invocation, std::size_t claimed) {
   INVARIANT(empty());
   add_slot(invocation.args.bytes(), claimed).writes = true;
   alone_ = true;

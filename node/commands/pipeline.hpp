@@ -44,7 +44,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
 
   // These run alone: they need an empty pipeline, and leave no room until they are answered.
   void start_fan_out(Invocation invocation, std::size_t claimed);
-  void start_blocking(Invocation invocation, std::size_t claimed);
+  void start_blocking(const Invocation& invocation, std::size_t claimed);
   void start_on_node(NodeHandler& handler, ConnectionState& connection, const Request& args,
                      std::size_t claimed);
 

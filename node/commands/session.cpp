@@ -293,7 +293,7 @@ class Session::Impl {
                         is_keyword(invocation.args[1], "drain");
       pipeline_->start_on_node(**on_node, connection_, invocation.args, waiting_claimed_);
     } else if (invocation.command->has(kBlocks)) {
-      pipeline_->start_blocking(std::move(invocation), waiting_claimed_);
+      pipeline_->start_blocking(invocation, waiting_claimed_);
     } else {
       pipeline_->start_fan_out(std::move(invocation), waiting_claimed_);
     }

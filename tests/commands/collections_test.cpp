@@ -245,6 +245,7 @@ TEST_CASE_METHOD(Collections, "members and replies stop at their limits") {
   for (const auto* count : {"-9223372036854775807", "-100000000", "-3000"}) {
     CHECK(call({"ZRANDMEMBER", "k", count}).starts_with("-ERR too big reply"));
   }
+  CHECK(call({"ZSCAN", "k", "0", "MATCH", longest}).starts_with("-ERR too big pattern"));
   call({"HSET", "h", "f", pattern(kMiB)});
   Words words(200, "f");
   words[0] = "HMGET";

@@ -95,9 +95,8 @@ void lcs(Keys& keys, const Request& args, Reply& reply) {
   auto matches = common_matches(a, second.read(0, second.size()));
 
   std::string common;
-  for (auto match = matches.rbegin(); match != matches.rend(); ++match) {
-    common.append(a, match->in_a, match->size);
-  }
+  std::for_each(matches.rbegin(), matches.rend(),
+                [&](const Match& match) { common.append(a, match.in_a, match.size); });
   if (!indexes) return only_length ? reply_count(reply, common.size()) : reply.bulk(common);
   std::erase_if(matches, [&](const Match& match) { return match.size < least_size; });
   reply.map(2);

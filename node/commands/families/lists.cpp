@@ -6,6 +6,7 @@
 #include "node/commands/collection.hpp"
 #include "node/commands/families/arguments.hpp"
 #include "node/commands/families/members.hpp"
+#include "node/commands/families/pops.hpp"
 #include "node/commands/families/tables.hpp"
 
 namespace gyre::lists {
@@ -57,29 +58,16 @@ void pop(End end, Keys& keys, const Request& args, Reply& reply) {
   list.save();
 }
 
-void pop_from_first(const MultiPop& pop, bool as_array, Keys& keys, const Request& args,
-                    Reply& reply) {
-  for (std::size_t i = pop.first_key; i < pop.end_of_keys; ++i) {
-    Collection list(keys, args[i], kType);
-    if (list.empty()) continue;
-    const auto items = pop_some(list, pop.end, pop.count);
-    reply.array(2);
-    reply.bulk(args[i]);
-    as_array ? reply_elements(reply, items) : reply_only(reply, items);
-    return list.save();
-  }
-  reply.null_array();
+void pop_named(Collection& list, std::string_view name, const MultiPop& pop, bool as_array,
+               Reply& reply) {
+  const auto items = pop_some(list, pop.end, pop.count);
+  reply.array(2);
+  reply.bulk(name);
+  as_array ? reply_elements(reply, items) : reply_only(reply, items);
+  list.save();
 }
 
-void multi_pop(bool blocks, Keys& keys, const Request& args, Reply& reply) {
-  const auto pop = read_multi_pop(args, blocks, kEnds, reply);
-  if (pop) pop_from_first(*pop, true, keys, args, reply);
-}
-
-void blocking_pop(End end, Keys& keys, const Request& args, Reply& reply) {
-  if (!read_timeout(args[args.size() - 1], reply)) return;
-  pop_from_first({1, args.size() - 1, end}, false, keys, args, reply);
-}
+constexpr PopFamily kFamily{kType, kEnds, pop_named};
 
 void move_element(bool blocks, End from, End to, Keys& keys, const Request& args, Reply& reply) {
   if (blocks && !read_timeout(args[args.size() - 1], reply)) return;
@@ -235,11 +223,11 @@ constexpr unsigned kPops = kMoves | kFrees;
 // clang-format off
 constexpr Command kCommands[] = {
   {"blmove", 6, kMoves | kBlocks, kTwoKeys, with<lmove, true>, "LMOVE that waits for an element."},
-  {"blmpop", -5, kPops | kBlocks, kTimeoutThenNumberedKeys, with<multi_pop, true>,
+  {"blmpop", -5, kPops | kBlocks, kTimeoutThenNumberedKeys, with<multi_pop, &kFamily, true>,
    "LMPOP that waits for an element."},
-  {"blpop", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, End::front>,
+  {"blpop", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, &kFamily, End::front>,
    "Takes the first element of one of several lists, and waits for one."},
-  {"brpop", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, End::back>,
+  {"brpop", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, &kFamily, End::back>,
    "Takes the last element of one of several lists, and waits for one."},
   {"brpoplpush", 4, kMoves | kBlocks, kTwoKeys, with<move_element, true, End::back, End::front>,
    "RPOPLPUSH that waits for an element."},
@@ -248,7 +236,7 @@ constexpr Command kCommands[] = {
   {"llen", 2, 0, kOneKey, with<members::reply_size, kType>, "Counts the elements."},
   {"lmove", 5, kMoves, kTwoKeys, with<lmove, false>,
    "Moves an element from an end of one list to an end of another."},
-  {"lmpop", -4, kPops, kNumberedKeys, with<multi_pop, false>,
+  {"lmpop", -4, kPops, kNumberedKeys, with<multi_pop, &kFamily, false>,
    "Takes elements from the first list that has any."},
   {"lpop", -2, kPops, kOneKey, with<pop, End::front>, "Takes elements from the front."},
   {"lpos", -3, kReturnsValues, kOneKey, lpos, "Finds the indexes of an element."},

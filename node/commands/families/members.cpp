@@ -118,6 +118,7 @@ void scan(KeyType type, Keys& keys, const Request& args, Reply& reply) {
     if (*number < 1) return reply.error(kSyntaxError);
     count = *number;
   }
+  if (pattern && pattern->size() > kMaxPatternBytes) return reply.error(kLongPatternError);
 
   std::vector<Item> items;
   if (collection.empty()) {

@@ -8,6 +8,7 @@
 #include "node/commands/families/arguments.hpp"
 #include "node/commands/families/members.hpp"
 #include "node/commands/families/numbers.hpp"
+#include "node/commands/families/pops.hpp"
 #include "node/commands/families/scores.hpp"
 #include "node/commands/families/sorted_set_ranges.hpp"
 #include "node/commands/families/tables.hpp"
@@ -16,7 +17,6 @@ namespace gyre::sorted_sets {
 namespace {
 
 constexpr KeyType kType = KeyType::zset;
-constexpr EndNames kEnds{"min", "max"};
 
 struct AddOptions {
   bool if_absent = false;
@@ -136,33 +136,19 @@ void pop(End end, Keys& keys, const Request& args, Reply& reply) {
   for (const Item& item : ranked) reply_member_and_score(reply, item);
 }
 
-void pop_from_first(const MultiPop& pop, bool as_array, Keys& keys, const Request& args,
-                    Reply& reply) {
-  for (std::size_t i = pop.first_key; i < pop.end_of_keys; ++i) {
-    Collection zset(keys, args[i], kType);
-    if (zset.empty()) continue;
-    const auto ranked = pop_some(zset, pop.end, pop.count);
-    reply.array(as_array ? 2 : 3);
-    reply.bulk(args[i]);
-    if (as_array) reply.array(ranked.size());
-    for (const Item& item : ranked) {
-      if (as_array) reply.array(2);
-      reply_member_and_score(reply, item);
-    }
-    return;
+void pop_named(Collection& zset, std::string_view name, const MultiPop& pop, bool as_array,
+               Reply& reply) {
+  const auto ranked = pop_some(zset, pop.end, pop.count);
+  reply.array(as_array ? 2 : 3);
+  reply.bulk(name);
+  if (as_array) reply.array(ranked.size());
+  for (const Item& item : ranked) {
+    if (as_array) reply.array(2);
+    reply_member_and_score(reply, item);
   }
-  reply.null_array();
 }
 
-void multi_pop(bool blocks, Keys& keys, const Request& args, Reply& reply) {
-  const auto pop = read_multi_pop(args, blocks, kEnds, reply);
-  if (pop) pop_from_first(*pop, true, keys, args, reply);
-}
-
-void blocking_pop(End end, Keys& keys, const Request& args, Reply& reply) {
-  if (!read_timeout(args[args.size() - 1], reply)) return;
-  pop_from_first({1, args.size() - 1, end}, false, keys, args, reply);
-}
+constexpr PopFamily kFamily{kType, {"min", "max"}, pop_named};
 
 // What becomes of a union, an intersection or a difference.
 enum class Use : std::uint8_t { reply, store, count };
@@ -253,11 +239,11 @@ constexpr unsigned kPops = kDeletes | kReturnsValues;
 
 // clang-format off
 constexpr Command kCommands[] = {
-  {"bzmpop", -5, kPops | kBlocks, kTimeoutThenNumberedKeys, with<multi_pop, true>,
+  {"bzmpop", -5, kPops | kBlocks, kTimeoutThenNumberedKeys, with<multi_pop, &kFamily, true>,
    "ZMPOP that waits for a member."},
-  {"bzpopmax", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, End::back>,
+  {"bzpopmax", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, &kFamily, End::back>,
    "Takes the highest member of one of several sorted sets, and waits for one."},
-  {"bzpopmin", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, End::front>,
+  {"bzpopmin", -3, kPops | kBlocks, kKeysThenTimeout, with<blocking_pop, &kFamily, End::front>,
    "Takes the lowest member of one of several sorted sets, and waits for one."},
   {"zadd", -4, kWrites, kOneKey, with<zadd, false>, "Adds members, or changes their scores."},
   {"zcard", 2, 0, kOneKey, with<members::reply_size, kType>, "Counts the members."},
@@ -274,7 +260,7 @@ constexpr Command kCommands[] = {
   {"zinterstore", -4, kStores, kTargetAndNumberedKeys,
    with<combine, Combination::intersect, Use::store>, "Stores the result of ZINTER."},
   {"zlexcount", 4, 0, kOneKey, with<count_range, By::lex>, "Counts the members between two names."},
-  {"zmpop", -4, kPops, kNumberedKeys, with<multi_pop, false>,
+  {"zmpop", -4, kPops, kNumberedKeys, with<multi_pop, &kFamily, false>,
    "Takes members from the first sorted set that has any."},
   {"zmscore", -3, 0, kOneKey, with<reply_scores, true>, "Gives the scores of several members."},
   {"zpopmax", -2, kPops, kOneKey, with<pop, End::back>, "Takes the highest members."},
