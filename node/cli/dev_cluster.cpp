@@ -242,9 +242,9 @@ class DevCluster {
                 "    redis-cli -p {} SET greeting hello\n"
                 "    redis-cli -p {} GET greeting\n"
                 "    {} status --node {}\n\n"
-                "Ctrl-C stops it; the data stays.\n",
+                "Cluster-aware clients use port {}. Ctrl-C stops it; the data stays.\n",
                 running_.size(), first.port, running_.back().node().address.port,
-                printable(program_invocation_name), first.text())
+                printable(program_invocation_name), first.text(), first.cluster_port())
          << std::endl;
   }
 

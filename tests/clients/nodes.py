@@ -49,16 +49,16 @@ class Cluster:
 
     def form(self):
         # One has several threads, from which commands reach the whole node in another way.
-        for port, threads in zip(self.ports, (2, 1, 1)):
-            self.start(port, threads)
+        for port, threads in zip(self.ports, "211"):
+            self.start(port, "--threads", threads)
         await_true("the cluster to form", self.is_settled)
 
-    def start(self, port, threads=1):
+    def start(self, port, *options):
         path = os.path.join(self.directory.name, str(port))
         with open(path + ".log", "w") as log:
             self.processes[port] = subprocess.Popen(
                 [GYRE, "node", "--data-dir", path, "--listen", f"{HOST}:{port}",
-                 "--seeds", self.seeds, "--threads", str(threads)], stderr=log)
+                 "--seeds", self.seeds, *options], stderr=log)
 
     def join(self):
         self.ports.append(next(self.unused_ports))

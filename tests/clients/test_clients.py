@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import pathlib
 import subprocess
 import time
 import unittest
@@ -9,7 +10,7 @@ import unittest
 import redis
 
 from libraries import ClientError, connect_all
-from nodes import CLUSTER_OFFSET, HOST, Cluster, await_true
+from nodes import CLUSTER_OFFSET, GYRE, HOST, Cluster, await_true
 
 
 def names(prefix, count=60):
@@ -154,6 +155,24 @@ class AtRest(WithCluster):
         self.assertGreater(hottest[0]["commands"], 2 * hottest[1]["commands"])
         self.assertEqual((largest[0]["partition"], largest[0]["records"]), ("wide", 51))
         self.assertRegex(self.cluster.tool("toppartitions", "--seconds", "1"), r'51 +"wide"')
+
+
+class Guarded(unittest.TestCase):
+    def test_the_cluster_port_needs_the_password_too(self):
+        cluster = Cluster()
+        self.addCleanup(cluster.close)
+        secrets = pathlib.Path(cluster.directory.name, "secrets")
+        subprocess.run([GYRE, "keygen", secrets], check=True, capture_output=True)
+        port = cluster.ports[0]
+        cluster.seeds = f"{HOST}:{port}"
+        cluster.start(port, "--secrets", secrets)
+        await_true("the node", lambda: cluster.report("info", "--secrets", secrets).get("serving"))
+
+        with self.assertRaises(redis.AuthenticationError):
+            redis.Redis(HOST, port + CLUSTER_OFFSET).execute_command("cluster", "slots")
+        password = (secrets / "password").read_text().strip()
+        client = redis.RedisCluster(HOST, port + CLUSTER_OFFSET, password=password)
+        self.assertEqual(client.incr("count"), 1)
 
 
 class InChange(WithCluster):
