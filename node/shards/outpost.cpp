@@ -114,6 +114,7 @@ void Outpost::adopt_standing() {
   standing_.topology = main.topology;
   standing_.number = main.number;
   standing_.gains_wiped = main.gains_wiped;
+  slots_ = base_.backend.whole_node()->slots();
   // So that it can reach new members. A briefing that is on its way may have older tidings.
   worker_.post([this, tidings = base_.context.messenger.tidings_since(tidings_revision_)] {
     for (const auto& peer : tidings) messenger_.learn(peer);
@@ -124,11 +125,13 @@ void Outpost::brief(bool moving) {
   if (std::exchange(awaiting_report_, true)) return;
   const Context& main = base_.context;
   Briefing briefing{main.runtime.lately(), base_.host.cluster_time(), base_.host.obstacle(),
-                    base_.host.expelled(), base_.backend.whole_node()->slots()};
+                    base_.host.expelled()};
   worker_.post([this, moving, briefing = std::move(briefing), counter = main.standing.counter(),
                 tidings = main.messenger.tidings_since(tidings_revision_),
+                slots = base_.backend.whole_node()->slots(),
                 condition = store_.take_condition()]() mutable {
     briefing_ = std::move(briefing);
+    if (slots && slots->epoch == standing_.epoch()) slots_ = std::move(slots);
     standing_.observe(counter);
     for (const auto& peer : tidings) messenger_.learn(peer);
     store_.set_condition(condition);

@@ -86,7 +86,6 @@ class Outpost final : public Backend, private ShardHost, private WholeNode {
     std::optional<WallTime> cluster_time;
     std::optional<std::string> obstacle = "this node is still starting";
     bool expelled = false;
-    std::shared_ptr<const SlotMap> slots;
   };
 
   std::optional<WallTime> cluster_time() const override;
@@ -95,7 +94,7 @@ class Outpost final : public Backend, private ShardHost, private WholeNode {
   void on_missed(NodeId node, std::string record_key) override;
   void run_for_node(Task task) override;
 
-  std::shared_ptr<const SlotMap> slots() override { return briefing_.slots; }
+  std::shared_ptr<const SlotMap> slots() override { return slots_; }
   void run(Job job, Callback<std::string> done) override;
 
   Callback<Task> way_to_main();
@@ -112,6 +111,7 @@ class Outpost final : public Backend, private ShardHost, private WholeNode {
   RemoteStore store_;
   Shard shard_;
   Briefing briefing_;
+  std::shared_ptr<const SlotMap> slots_;
   std::deque<Courier<Errand>> errands_;    // To each outpost.
   std::deque<Courier<Finished>> returns_;  // To each outpost, and then to the main thread.
   Courier<Missed> misses_;
