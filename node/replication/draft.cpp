@@ -25,8 +25,7 @@ std::optional<std::string_view> Draft::row(std::string_view name, std::size_t li
     return known->second.body;
   }
   INVARIANT(is_row_name(name));
-  missing_rows_.emplace_back(name);
-  missing_bytes_ += likely_bytes;
+  if (missing_rows_.emplace(name).second) missing_bytes_ += likely_bytes;
   return std::nullopt;
 }
 
@@ -57,7 +56,7 @@ Head Draft::into_head(const Ballot& ballot) {
     if (rows_.contains(change.name)) continue;
     const auto known = base_.rows.find(change.name);
     if (known == base_.rows.end()) {
-      missing_rows_.push_back(change.name);
+      missing_rows_.insert(change.name);
     } else {
       head.changes.push_back({change.name, known->second});
     }

@@ -2,8 +2,8 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "node/replication/merge.hpp"
 #include "node/runtime/operation.hpp"
@@ -34,7 +34,7 @@ class Draft final : public PartitionView {
   std::size_t written_bytes() const { return written_bytes_; }
 
   // Rows that were needed but not fetched. If there are any, the draft is void.
-  const std::vector<std::string>& missing_rows() const { return missing_rows_; }
+  const std::set<std::string>& missing_rows() const { return missing_rows_; }
   std::size_t missing_bytes() const { return missing_bytes_; }  // A guess.
 
   // The head to propose under `ballot`, with the base's changes carried on. May find rows missing.
@@ -49,7 +49,7 @@ class Draft final : public PartitionView {
   bool value_set_ = false;
   std::optional<std::string> value_;
   std::map<std::string, std::optional<std::string>, std::less<>> rows_;
-  std::vector<std::string> missing_rows_;
+  std::set<std::string> missing_rows_;
   std::size_t missing_bytes_ = 0;
   std::size_t writes_ = 0;
   std::size_t written_bytes_ = 0;

@@ -49,11 +49,6 @@ bool has_missed(const Merged& merged, const std::string& name, const Record& row
   return row.version < merged.rows.at(name).version && merged.head.change(name) == nullptr;
 }
 
-void sort_names(std::vector<std::string>& names) {
-  std::sort(names.begin(), names.end());
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-}
-
 const Snapshot& highest_of(std::span<const Snapshot> snapshots) {
   return *std::ranges::max_element(snapshots, [](const Snapshot& a, const Snapshot& b) {
     if (a.head.version != b.head.version) return a.head.version < b.head.version;

@@ -29,9 +29,6 @@ struct Merged {
 // Whether a replica with `row` has missed a change to it that the head no longer carries.
 bool has_missed(const Merged& merged, const std::string& name, const Record& row);
 
-// Makes them ascend, each once.
-void sort_names(std::vector<std::string>& names);
-
 // The one with the highest head, in full if any has that.
 const Snapshot& highest_of(std::span<const Snapshot> snapshots);
 

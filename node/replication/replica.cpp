@@ -37,6 +37,8 @@ constexpr std::size_t kInboxSize = 16;
 // A witness withholds a head of this age. The replica that is asked in full may lack a younger one.
 constexpr std::uint64_t kSettledCounters = Duration(100ms).count();
 
+constexpr std::size_t kHeavyHeadBytes = std::size_t{16} << 10U;
+
 constexpr std::size_t kMostHeldReplies = 200'000;
 
 // On a busy partition the next Prepare comes before the Commit. If each Accept then wiped the
@@ -164,37 +166,45 @@ void Replica::handle(NodeId from, Accept& accept) {
           watchers_.notify(partition.key());
         }
         reply_when_synced(from, partition.last_write(), Accepted{id}, haste);
-        pass_turn(partition);
+        // A rival that went before the Commit would have to carry all these rows once more.
+        if (head.size() < kHeavyHeadBytes || carries_no_changes(view_of(head))) {
+          return pass_turn(partition);
+        }
+        partition.hold_until(context_.runtime.lately() + turn_for(head.size()));
       });
 }
 
-// Any head at or above a chosen ballot descends from it, so its changes up to that ballot are
-// chosen too.
 void Replica::handle(NodeId /*from*/, Commit& commit) {
   if (congested() || lacks_room(false)) return;
   Partitions::Need need{.head = true, .rows = commit.rows, .row_bodies = false};
   partitions_.visit(commit.partition, std::move(need),
                     [this, chosen = commit.ballot, names = std::move(commit.rows)](
                         Partition& partition, const auto& rows) {
-                      const Ballot version = partition.head().version;
-                      if (version < chosen || !serves(partition.key())) return;
-                      auto head = decode_head(partition.head());
-                      if (!head) return;
-                      store_.allow_split();
-                      bool any = false;
-                      for (std::size_t i = 0; i < rows.size(); ++i) {
-                        RowChange* change = head->change(names[i]);
-                        if (change == nullptr || change->applied || change->row.version > chosen)
-                          continue;
-                        if (change->row.version > rows[i].version) {
-                          partitions_.write_row(partition, names[i], change->row);
-                        }
-                        change->mark_applied();
-                        any = true;
-                      }
-                      if (any)
-                        partitions_.write_head(partition, {version, encode_head(*head, version)});
+                      if (partition.head().version < chosen || !serves(partition.key())) return;
+                      apply_changes(partition, chosen, names, rows);
+                      if (partition.promise() == chosen) pass_turn(partition);
                     });
+}
+
+// Any head at or above a chosen ballot descends from it, so its changes up to that ballot are
+// chosen too.
+void Replica::apply_changes(Partition& partition, const Ballot& chosen,
+                            const std::vector<std::string>& names, const Partitions::Rows& rows) {
+  const Ballot version = partition.head().version;
+  auto head = decode_head(partition.head());
+  if (!head) return;
+  store_.allow_split();
+  bool any = false;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    RowChange* change = head->change(names[i]);
+    if (change == nullptr || change->applied || change->row.version > chosen) continue;
+    if (change->row.version > rows[i].version) {
+      partitions_.write_row(partition, names[i], change->row);
+    }
+    change->mark_applied();
+    any = true;
+  }
+  if (any) partitions_.write_head(partition, {version, encode_head(*head, version)});
 }
 
 void Replica::handle(NodeId /*from*/, Release& release) {

@@ -67,6 +67,9 @@ class Replica {
   void handle(NodeId from, Commit& commit);
   void handle(NodeId from, Release& release);
 
+  void apply_changes(Partition& partition, const Ballot& chosen,
+                     const std::vector<std::string>& names, const Partitions::Rows& rows);
+
   bool congested() const;
   bool turn_away_if_congested(NodeId from, RequestId id);
   std::optional<Refusal::Cause> objection(const PartitionKey& key, Epoch epoch) const;

@@ -27,6 +27,14 @@ constexpr std::size_t kRowBytes = 200;
 // operation that lacks a row.
 constexpr unsigned kMostFurtherFetches = 6;
 
+// A batch that lacks rows takes no further operation beyond these. It runs once for each fetch, and
+// must not outlast its turn.
+constexpr std::size_t kMostScoutedBytes = std::size_t{256} << 10U;
+constexpr std::size_t kMostScoutedOperations = 384;
+
+// More than an Accept takes beside its head and key.
+constexpr std::size_t kAcceptBytes = 128;
+
 // A head that lists more applied changes than this is worth a round to drop them.
 constexpr std::size_t kMostDroppedLazily = 256;
 
@@ -85,7 +93,8 @@ void Round::begin() {
     watches_ = watches_ || effect == Effect::watches;
     queued.operation->name_rows(rows_);
   }
-  if (rows_.size() > 1) sort_names(rows_);
+  std::sort(rows_.begin(), rows_.end());
+  rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
   look(writes ? Phase::preparing : Phase::reading);
 }
 
@@ -235,12 +244,16 @@ Round::Execution Round::execute(const Merged& merged, std::size_t most) {
     draft.begin_operation(queue_[i].seed);
     execution.results.push_back(queue_[i].operation->execute(draft));
     if (i > 0 && was_whole && !draft.missing_rows().empty() &&
-        (further_fetches_ >= kMostFurtherFetches || missing_bytes_ > kBatchBytes)) {
+        (further_fetches_ >= kMostFurtherFetches || missing_bytes_ > 4 * kMostScoutedBytes)) {
       return execute(merged, i);
     }
     if (draft.writes() > writes_before) execution.writers.push_back(i);
     result_bytes += execution.results.back().size();
-    if (result_bytes + draft.written_bytes() + draft.missing_bytes() > kBatchBytes) break;
+    if (result_bytes + draft.written_bytes() > kBatchBytes) break;
+    if (!draft.missing_rows().empty() &&
+        (draft.missing_bytes() > kMostScoutedBytes || i >= kMostScoutedOperations)) {
+      break;
+    }
   }
   return execution;
 }
@@ -289,7 +302,8 @@ void Round::receive(NodeId from, const Accepted& /*accepted*/) {
   }
   quorum_.for_each_not_granting(
       [&](NodeId replica) { host_.stragglers().expect(replica, id_, partition_, carried_rows_); });
-  commit(ballot_, std::move(carried_rows_), accept.head.size() >= kBulkMessageBytes / 2);
+  commit(ballot_, std::move(carried_rows_),
+         accept.head.size() + partition_.head_key().size() + kAcceptBytes >= kBulkMessageBytes);
   conclude(std::move(results_));
 }
 
@@ -298,9 +312,9 @@ void Round::commit(const Ballot& chosen, std::vector<std::string> rows, bool fol
   if (rows.empty()) return;
   const Message commit = ReplicaRequest(Commit{partition_, chosen, std::move(rows)});
   quorum_.for_each_asked([&](NodeId replica) {
-    context_.messenger.send(replica, commit);
-    // That one overtakes an Accept that is still on its way in the bulk lane.
-    if (follows_bulk) context_.messenger.send(replica, commit, Lane::bulk);
+    // It must not overtake an Accept that is still on its way in the bulk lane.
+    const bool trails = follows_bulk && !quorum_.has_granted(replica);
+    context_.messenger.send(replica, commit, trails ? Lane::bulk : Lane::small);
   });
 }
 

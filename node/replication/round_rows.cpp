@@ -13,10 +13,10 @@
 namespace gyre {
 
 void Round::fetch_too(const Execution& execution) {
-  further_rows_ = execution.draft.missing_rows();
-  sort_names(further_rows_);
+  const auto& missing = execution.draft.missing_rows();
+  further_rows_.assign(missing.begin(), missing.end());
   missing_bytes_ += execution.draft.missing_bytes();
-  scouted_ = std::max(scouted_, execution.results.size());
+  scouted_ = execution.results.size();
   ++further_fetches_;
 
   further_.assign(senders_.size(), std::nullopt);

@@ -124,6 +124,12 @@ bool Quorum::possible() const {
   return majorities([](const Voter& voter) { return voter.state != State::refused; });
 }
 
+bool Quorum::has_granted(NodeId node) const {
+  return std::any_of(voters_.begin(), voters_.end(), [&](const Voter& voter) {
+    return voter.id == node && voter.state == State::granted;
+  });
+}
+
 void Quorum::set_aside(NodeId node) {
   for (auto& voter : voters_) {
     if (voter.id == node) voter.state = State::refused;

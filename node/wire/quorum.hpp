@@ -45,6 +45,7 @@ class Quorum {
 
   // They count as not asked.
   void forget_refusals();
+  bool has_granted(NodeId node) const;
   bool any_refused() const { return count(State::refused) > 0; }
 
   bool reached() const;
