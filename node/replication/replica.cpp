@@ -56,6 +56,12 @@ void keep_applied_marks(const RecordView& old_record, Record& new_record) {
   new_record.body = encode_head(*new_head, new_record.version);
 }
 
+// A coordinator may prepare again, until its Accept has come.
+bool continues_turn(const Partitions::Partition& partition, const Ballot& ballot) {
+  const Ballot promise = partition.promise();
+  return ballot == promise || (ballot.node == promise.node && !partition.is_known_to_hold(promise));
+}
+
 }  // namespace
 
 Replica::Replica(const ThreadContext& context, ShardStore& store, Partitions& partitions,
@@ -128,7 +134,7 @@ void Replica::handle(NodeId from, Prepare& prepare) {
           return refuse(from, id, *cause, partition.promise());
         }
         const Instant now = context_.runtime.lately();
-        if (partition.held_until() > now && partition.promise().node != ballot.node) {
+        if (partition.held_until() > now && !continues_turn(partition, ballot)) {
           return wait_for_turn(
               partition,
               {from, {id, partition.key(), ballot, std::move(names), bytes, grows, wants}});
@@ -377,6 +383,14 @@ void Replica::pass_turn(Partition& partition) {
   if (!line) return;
   std::sort(line.mapped().begin(), line.mapped().end(),
             [](const Waiting& a, const Waiting& b) { return a.prepare.ballot < b.prepare.ballot; });
+  // Their visits may have to wait for the disk, and newer Prepares must not pass them meanwhile.
+  const auto next = std::ranges::find_if(line.mapped(), [&](const Waiting& waiting) {
+    return waiting.prepare.ballot > partition.promise();
+  });
+  if (next != line.mapped().end()) {
+    partition.raise_promise(next->prepare.ballot);
+    partition.hold_until(context_.runtime.lately() + kTurn);
+  }
   for (auto& waiting : line.mapped()) handle(waiting.from, waiting.prepare);
 }
 

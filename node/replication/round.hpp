@@ -124,6 +124,8 @@ class Round {
   void commit(const Ballot& chosen, std::vector<std::string> rows, bool follows_bulk);
   void fetch_too(const Execution& execution);
   void receive_further_rows(NodeId from, Snapshot& snapshot);
+  void ask_for_further_rows(bool witnesses);
+  bool a_witness_knows_better() const;
   bool add_further_rows();
   void keep_further_names();
   void give_up_on_further_rows();
@@ -181,6 +183,7 @@ class Round {
   unsigned repeats_ = 0;
   bool outbid_ = false;
   bool replaced_laggards_ = false;
+  bool with_witnesses_ = false;
 };
 
 }  // namespace gyre

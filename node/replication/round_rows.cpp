@@ -18,13 +18,21 @@ void Round::fetch_too(const Execution& execution) {
   missing_bytes_ += execution.draft.missing_bytes();
   scouted_ = execution.results.size();
   ++further_fetches_;
+  // A replica with another head has probably missed rows too.
+  const auto differs = [&](const Snapshot& snapshot) {
+    return snapshot.head.version != snapshots_.front().head.version;
+  };
+  ask_for_further_rows(/*witnesses=*/std::ranges::none_of(snapshots_, differs));
+}
 
+void Round::ask_for_further_rows(bool witnesses) {
+  with_witnesses_ = witnesses;
   further_.assign(senders_.size(), std::nullopt);
   id_ = context_.standing.fresh_request(id_.slot);
   opened_ = context_.runtime.lately();
   expect_work(bytes_to_fetch());
   for (const NodeId replica : senders_) {
-    const Wants wants{.witness = replica != senders_.front(), .further_rows = true};
+    const Wants wants{.witness = witnesses && replica != senders_.front(), .further_rows = true};
     context_.messenger.send(replica, request_to_look(further_rows_, wants));
   }
 }
@@ -34,22 +42,28 @@ void Round::receive_further_rows(NodeId from, Snapshot& snapshot) {
   if (sender == senders_.end() || snapshot.rows.size() != further_rows_.size()) return;
   further_[static_cast<std::size_t>(sender - senders_.begin())] = std::move(snapshot);
   if (!std::ranges::all_of(further_, [](const auto& answer) { return answer.has_value(); })) return;
+  if (with_witnesses_ && a_witness_knows_better()) return ask_for_further_rows(false);
   if (add_further_rows()) return on_snapshots();
   phase_ == Phase::reading ? look(Phase::preparing) : retry();
 }
 
+bool Round::a_witness_knows_better() const {
+  const std::vector<Record>& whole = further_.front()->rows;
+  for (const auto& answer : further_) {
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      if (answer->rows[i].body && answer->rows[i].version > whole[i].version) return true;
+    }
+  }
+  return false;
+}
+
 // False if the answers do not fit the first ones.
 bool Round::add_further_rows() {
-  const std::vector<Record>& whole = further_.front()->rows;
+  const auto is_absent = [](const Record& row) { return row.version == Ballot(); };
   for (std::size_t replica = 0; replica < further_.size(); ++replica) {
     const Snapshot& answer = *further_[replica];
-    const bool moved_on = answer.head.version != snapshots_[replica].head.version;
-    if (moved_on && phase_ == Phase::preparing) return false;
-    for (std::size_t i = 0; i < whole.size(); ++i) {
-      const Record& row = answer.rows[i];
-      if (moved_on && row.version == Ballot()) return false;
-      if (row.body && row.version > whole[i].version) return false;  // A witness withheld it.
-    }
+    if (answer.head.version == snapshots_[replica].head.version) continue;
+    if (phase_ == Phase::preparing || std::ranges::any_of(answer.rows, is_absent)) return false;
   }
 
   // Of equal versions a merge keeps the first, which is not a witness's.

@@ -1,6 +1,7 @@
 // Collections in many pages, and clients that wait for them.
 #include <fmt/format.h>
 
+#include <array>
 #include <set>
 
 #include "tests/catch.hpp"
@@ -37,6 +38,25 @@ TEST_CASE("a pipeline on a large collection shares its fetches and one ballot") 
   for (const auto& reply : cluster.run_all(0, pipeline)) CHECK(reply.text == "1");
   CHECK(ballots.size() == 1);
   CHECK(prepares <= 5);
+}
+
+TEST_CASE("coordinators of a busy large collection take equal turns") {
+  SimCluster cluster({.segment_bytes = 1U << 24U, .most_sync = 500us});
+  add_members(cluster, "z", 5000);
+  Random& random = cluster.scheduler().random();
+  std::array<int, 3> served{};
+  std::function<void(int)> send = [&](int via) {
+    std::vector<Words> pipeline(12);
+    for (auto& command : pipeline) {
+      command = {"ZINCRBY", "z", "1000", fmt::format("member:{:08}", random.below(5000))};
+    }
+    cluster[via].send_commands(pipeline, [&, via](const auto&) { ++served.at(via), send(via); });
+  };
+  for (int client = 0; client < 6; ++client) send(client % 3);
+  cluster.run_for(300ms);
+  send = [](int) {};
+
+  CHECK(2 * std::ranges::min(served) > std::ranges::max(served));
 }
 
 TEST_CASE("a read does not mix an old root with pages written since") {
