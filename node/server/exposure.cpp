@@ -8,7 +8,7 @@
 
 namespace gyre {
 
-Exposure check_exposure(const NodeOptions& options) {
+NetworkExposure check_exposure(const NodeOptions& options) {
   const ResolvedHost listen = resolve_host(options.listen.host);
   const auto refuse = [&](const char* rest) {
     return std::runtime_error(fmt::format("--listen {} {}", options.listen.text(), rest));

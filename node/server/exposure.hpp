@@ -6,13 +6,13 @@
 
 namespace gyre {
 
-struct Exposure {
+struct NetworkExposure {
   std::string listen_ip;
   Address advertised;
 };
 
 // Where the node listens and what it tells others. Throws std::runtime_error, with the cause and
 // the remedy, if that would leave it unprotected or unreachable.
-Exposure check_exposure(const NodeOptions& options);
+NetworkExposure check_exposure(const NodeOptions& options);
 
 }  // namespace gyre

@@ -48,7 +48,7 @@ void prepare_process(const NodeOptions& options) {
   }
 }
 
-NodeSettings settings_of(const NodeOptions& options, const Exposure& exposure) {
+NodeSettings settings_of(const NodeOptions& options, const NetworkExposure& exposure) {
   NodeSettings settings{
       .address = exposure.advertised.text(),
       .description = {options.cluster_name, options.dc, options.rack, options.host_name,
@@ -78,7 +78,7 @@ std::vector<Worker*> pointers_to(std::deque<WorkerThread>& workers) {
 // A node on real sockets and a real disk.
 class Server final : private NodeHost {
  public:
-  Server(const NodeOptions& options, Exposure exposure, const DataDirectory& directory)
+  Server(const NodeOptions& options, NetworkExposure exposure, const DataDirectory& directory)
       : options_(options),
         exposure_(std::move(exposure)),
         loop_(io_, entropy()),
@@ -141,7 +141,7 @@ class Server final : private NodeHost {
   }
 
   const NodeOptions& options_;
-  Exposure exposure_;
+  NetworkExposure exposure_;
   boost::asio::io_context io_{1};
   EventLoop loop_;
   boost::asio::signal_set signals_;
@@ -158,7 +158,7 @@ class Server final : private NodeHost {
 
 void run_node(const NodeOptions& options) {
   prepare_process(options);
-  Exposure exposure = check_exposure(options);
+  NetworkExposure exposure = check_exposure(options);
   DataDirectory directory(options.data_dir);
   const auto parting = Server(options, std::move(exposure), directory).run();
   if (!parting) return;
