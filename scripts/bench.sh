@@ -21,7 +21,7 @@ usage() {
 Usage: scripts/bench.sh [OPTIONS]
 
 Times three Gyre nodes beside a Valkey primary with two replicas and three etcd members, and holds
-the figures against Gyre's goals. It takes about 17 minutes, and 5 more for the group "ring". The
+the figures against Gyre's goals. It takes about 25 minutes, and 5 more for the group "ring". The
 tables print as they come, and are saved with results.tsv and a chart under build/bench-results/.
 The exit status is 1 if any reply was wrong. docs/performance.md has the method.
 

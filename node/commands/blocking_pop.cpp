@@ -189,8 +189,10 @@ void BlockingPop::on_pop(std::size_t part, std::size_t wanted, Outcome outcome,
                          std::string result) {
   popping_ = false;
   account_.replies.remove(result.size());
+  unsigned& refusals = parts_[part].refused_pops;
+  refusals = outcome == Outcome::not_applied ? refusals + 1 : 0;
   if (outcome == Outcome::done ? found_nothing(result)
-                               : outcome == Outcome::not_applied && waiting_) {
+                               : waiting_ && refusals > 0 && refusals <= kMostQuickFailures) {
     parts_[part].state = Part::State::to_watch;
   } else if (outcome != Outcome::done) {
     conclude(failure_reply(outcome, result));

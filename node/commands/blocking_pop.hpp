@@ -44,6 +44,7 @@ class BlockingPop : public std::enable_shared_from_this<BlockingPop> {
     std::shared_ptr<const Invocation> invocation;
     State state = State::to_try;
     unsigned quick_failures = 0;
+    unsigned refused_pops = 0;  // In a row.
   };
 
   void split(const Invocation& whole);

@@ -40,6 +40,12 @@ Course::Course(const Context& context, const Gossiper& gossiper)
   }
 }
 
+void Course::carry_on_from(const Course& earlier) {
+  if (earlier.ring().stage() != ring().stage()) return;
+  blocks_keys_since_ = earlier.blocks_keys_since_;
+  down_since_ = earlier.down_since_;
+}
+
 void Course::review(const RingVote& vote) {
   recoverers_ = vote.recoverers();
   voting_ = vote.is_open();

@@ -33,6 +33,9 @@ class Course {
   // For the standing's present ring.
   Course(const Context& context, const Gossiper& gossiper);
 
+  // Goes on counting how long members have been down, if only flushes came in between.
+  void carry_on_from(const Course& earlier);
+
   Epoch epoch() const { return topology_->epoch(); }
 
   // Takes in what gossip and the vote say now. All below answers as of the last call.

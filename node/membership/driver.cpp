@@ -21,7 +21,9 @@ Driver::Driver(const Context& context, const Gossiper& gossiper, RingVote& vote)
 
 const Course& Driver::course() {
   if (!course_ || course_->epoch() != context_.standing.epoch()) {
-    course_.emplace(context_, gossiper_);
+    Course fresh(context_, gossiper_);
+    if (course_) fresh.carry_on_from(*course_);
+    course_.emplace(std::move(fresh));
     step_ = Course::Step::none;
   }
   course_->review(vote_);

@@ -67,7 +67,9 @@ void Flusher::advance() {
 
   const auto oldest = std::ranges::find(orders_, Epoch{0}, &Order::chosen_by);
   const Instant now = context_.runtime.now();
-  if (oldest == orders_.end() || vote_.is_yielding()) return;
+  if (oldest == orders_.end()) return;
+  // A rival that tried in vain for long has earned a longer yield than a flush can wait.
+  if (vote_.is_yielding() && now < oldest->placed + kFlushTimeout / 2) return;
   if (proposed_in_ == context_.standing.epoch() && now < propose_again_at_) return;
   if (now < oldest->placed + kRightOfWay && driver_.course().next_step() != Course::Step::none) {
     return;

@@ -37,8 +37,14 @@ void Auditor::on_ring_adopted() {
   comparison_.reset();
   running_ = false;
   last_question_.clear();
-  accounts_.clear();
-  for (const auto& zone : sync_.zones.all()) accounts_.push_back({&zone});
+  // A debt keeps its age, or frequent flushes of one keyspace would put off the audits of all.
+  const auto earlier = std::exchange(accounts_, {});
+  auto same = earlier.begin();
+  for (const auto& zone : sync_.zones.all()) {
+    Account& account = accounts_.emplace_back(Account{&zone, zone.span});
+    while (same != earlier.end() && same->span.begin < zone.span.begin) ++same;
+    if (same != earlier.end() && same->span == zone.span) account.owing_since = same->owing_since;
+  }
 }
 
 void Auditor::tick() {

@@ -32,6 +32,7 @@ class Auditor {
  private:
   struct Account {
     const Zone* zone = nullptr;
+    KeySpan span;                 // The zone's, kept past its epoch.
     std::vector<NodeId> present;  // The replicas that are up and whole.
     // Those of them with room to catch up, if this one has. Comparing others would change nothing.
     std::vector<NodeId> comparable;

@@ -34,7 +34,11 @@ void Repair::start() {
 
 void Repair::on_ring_adopted() {
   mender_.on_ring_adopted();
-  survey_.on_ring_adopted();
+  const auto earlier = std::exchange(topology_, upkeep_.sync.context.standing.topology);
+  const bool same_replicas = earlier && earlier->ring().members == topology_->ring().members &&
+                             earlier->ring().placements == topology_->ring().placements &&
+                             earlier->epoch() + 1 == topology_->epoch();
+  survey_.on_ring_adopted(same_replicas);
   catch_up_.on_ring_adopted();
   auditor_.on_ring_adopted();
   forced_.on_ring_adopted();

@@ -46,6 +46,7 @@ class Repair {
   Purger purger_{upkeep_};
   Mender mender_{upkeep_};
   Reclaimer reclaimer_{upkeep_};
+  std::shared_ptr<const Topology> topology_;  // The last one adopted.
 };
 
 }  // namespace gyre

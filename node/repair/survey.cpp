@@ -58,14 +58,14 @@ void Survey::note_write(std::string_view key) {
 }
 
 // A leaf across the edge of a zone could never be taken whole.
-void Survey::on_ring_adopted() {
+void Survey::on_ring_adopted(bool same_replicas) {
   for (const auto& zone : upkeep_.sync.zones.all()) {
     for (const auto& edge : {zone.span.begin, zone.span.end}) {
       const auto* leaf = leaves_.find(edge);
       if (leaf != nullptr && leaf->first != edge) leaves_.drop(edge);
     }
   }
-  leaves_.mark_uncompared(span_of_all_data());
+  if (!same_replicas) leaves_.mark_uncompared(span_of_all_data());
   spoil_jobs();
 }
 

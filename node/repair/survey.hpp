@@ -29,7 +29,8 @@ class Survey {
 
   void receive(const Caller& caller, const Summarize& summarize);
 
-  void on_ring_adopted();
+  // A flush keeps the `same_replicas`, so what was compared among them stays so.
+  void on_ring_adopted(bool same_replicas);
   void on_loss(const KeySpan& span);
 
   void fit_leaves_to(std::uint64_t stored_bytes);

@@ -37,7 +37,9 @@ void Coordinator::submit(PartitionKey partition, std::unique_ptr<Operation> oper
                          Instant submitted) {
   queued_bytes_ += cost_of(*operation);
   if (is_bulk(*operation)) queued_bulk_bytes_ += operation->size();
-  if (queued_bytes_ > kMostQueuedBytes) {
+  // Watches leave room for the writes that they wait for.
+  if (queued_bytes_ > kMostQueuedBytes / 2 &&
+      (queued_bytes_ > kMostQueuedBytes || operation->effect() == Effect::watches)) {
     report({std::move(operation), Outcome::not_applied,
             "this node is overloaded: its queue of commands is full"});
   } else {

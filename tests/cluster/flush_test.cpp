@@ -155,5 +155,17 @@ TEST_CASE("a join keeps its progress through a stream of flushes") {
   CHECK(run_in_db(cluster, "1", {"GET", "fresh"}) == "1");
 }
 
+TEST_CASE("frequent flushes of one keyspace do not put off the upkeep of another") {
+  SimCluster cluster({.tombstone_grace = 1s, .keyspaces = 2});
+  for_keys(cluster, 0, "SET", "k", 50, {"v"});
+  for_keys(cluster, 0, "DEL", "k", 50);
+  for (int i = 0; i < 30; ++i) {
+    REQUIRE(cluster.run_all(0, {{"SELECT", "1"}, {"FLUSHDB"}}).back().text == "OK");
+    cluster.run_for(500ms);
+  }
+
+  CHECK(stored_records(cluster[1]) == 0);
+}
+
 }  // namespace
 }  // namespace gyre
